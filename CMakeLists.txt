@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(hasrun VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HASRUN_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(HASRUN_STATIC_CLI "Link the CLI's libraries statically, for a quick start" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+include(cmake/layer.cmake)
+
+add_subdirectory(common)
+add_subdirectory(proto)
+if(HASRUN_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

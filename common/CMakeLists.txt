@@ -1,0 +1,7 @@
+hasrun_layer(hasrun_common .
+  absl::flat_hash_map absl::flat_hash_set absl::status absl::statusor
+  absl::str_format absl::strings absl::synchronization absl::time
+  OpenSSL::Crypto Threads::Threads)
+target_include_directories(hasrun_common PUBLIC include)
+set_source_files_properties(version.cc PROPERTIES
+  COMPILE_DEFINITIONS HASRUN_VERSION="${PROJECT_VERSION}")

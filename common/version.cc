@@ -1,0 +1,7 @@
+#include "common/version.h"
+
+namespace hasrun {
+
+const char* Version() { return HASRUN_VERSION; }
+
+}  // namespace hasrun

@@ -1,0 +1,1 @@
+hasrun_test(common hasrun_common)
