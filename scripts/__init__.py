@@ -1,0 +1,1 @@
+"""The parts of ./dev that are too long for a shell script."""
