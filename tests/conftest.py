@@ -1,0 +1,36 @@
+"""Fixtures for every pytest suite."""
+
+import os
+
+import pytest
+
+from tests.support.team import Team
+
+
+@pytest.fixture
+def run_flags():
+    """What each `hasrun run` gets. A suite overrides this fixture to add some."""
+    return []
+
+
+@pytest.fixture
+def team(run_flags):
+    with Team(run_flags) as team:
+        yield team
+
+
+@pytest.fixture
+def user(team):
+    return team.user()
+
+
+@pytest.fixture
+def teammate(team):
+    """Shares the daemon with `user`, from another home and workspace."""
+    return team.user()
+
+
+@pytest.fixture
+def unprivileged(team):
+    """A user whom file permissions bind: under root, one with another uid."""
+    return team.user(uid=60001 if os.geteuid() == 0 else None)
