@@ -1,0 +1,71 @@
+#ifndef HASRUN_SERVER_BLOBS_BLOB_STORE_H_
+#define HASRUN_SERVER_BLOBS_BLOB_STORE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "hasrun/digest.h"
+
+namespace hasrun {
+
+// Names one upload's copy of a blob. No name is used twice, so a late delete
+// can't hit a new upload.
+struct CopyName {
+  Digest digest;
+  uint64_t copy_id = 0;
+
+  friend bool operator==(const CopyName&, const CopyName&) = default;
+};
+
+// For one thread at a time. Destroying it before Commit discards the bytes.
+class BlobWriter {
+ public:
+  virtual ~BlobWriter() = default;
+
+  // After an error the writer is of no more use.
+  virtual absl::Status Append(absl::string_view bytes) = 0;
+  // After OK the copy can be opened, and outlives a power cut.
+  virtual absl::Status Commit() = 0;
+};
+
+// Goes on working if its copy is removed. For one thread at a time.
+class BlobReader {
+ public:
+  virtual ~BlobReader() = default;
+
+  // Fills `buffer`, which must end within the blob. DataLoss if it can't.
+  virtual absl::Status Read(uint64_t offset, absl::Span<char> buffer) = 0;
+  // The absolute path of a file on this machine with the whole blob, or empty.
+  virtual std::string path() const = 0;
+};
+
+// The bytes of large blobs. It neither verifies them nor knows who may read
+// them. Thread-safe; calls may wait on disk. ResourceExhausted means no room.
+class BlobStore {
+ public:
+  virtual ~BlobStore() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<BlobWriter>> Create(
+      const CopyName& name) = 0;
+  // DataLoss if the copy is gone or has the wrong size. Any other error says
+  // nothing about the copy.
+  virtual absl::StatusOr<std::unique_ptr<BlobReader>> Open(
+      const CopyName& name) = 0;
+  // Removes a copy, finished or not. OK if it is absent.
+  virtual absl::Status Remove(const CopyName& name) = 0;
+  // Removes a damaged copy, but keeps its bytes for an operator to look at.
+  virtual absl::Status SetAside(const CopyName& name) = 0;
+  // Deletes what was set aside.
+  virtual absl::Status DiscardSetAside() = 0;
+  // Visits every copy, unfinished ones too, a batch at a time.
+  virtual absl::Status List(
+      absl::FunctionRef<absl::Status(absl::Span<const CopyName>)> visit) = 0;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_BLOBS_BLOB_STORE_H_

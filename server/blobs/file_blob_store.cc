@@ -1,0 +1,228 @@
+#include "server/blobs/file_blob_store.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/synchronization/mutex.h"
+#include "common/files.h"
+#include "common/limits.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "server/blobs/sync.h"
+
+namespace hasrun {
+namespace {
+
+std::string FileName(const CopyName& name) {
+  return absl::StrCat(name.digest.hash().ToString(), "-",
+                      name.digest.size_bytes(), "-",
+                      absl::Hex(name.copy_id, absl::kZeroPad16));
+}
+
+std::optional<CopyName> ParseFileName(absl::string_view file_name) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(file_name, '-');
+  CopyName name;
+  if (parts.size() != 3 || !absl::SimpleHexAtoi(parts[2], &name.copy_id)) {
+    return std::nullopt;
+  }
+  const auto digest = Digest::Parse(absl::StrCat(parts[0], "/", parts[1]));
+  if (!digest.ok()) return std::nullopt;
+  name.digest = *digest;
+  return name;
+}
+
+absl::Status Unlink(const std::string& path) {
+  if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return ERRNO_ERROR("removing ", Quote(path));
+}
+
+class FileReader final : public BlobReader {
+ public:
+  FileReader(Descriptor file, std::string path)
+      : file_(std::move(file)), path_(std::move(path)) {}
+
+  absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
+    const absl::StatusOr<size_t> count = ReadAt(file_.get(), offset, buffer);
+    if (count.ok() && *count == buffer.size()) return absl::OkStatus();
+    return absl::DataLossError(absl::StrCat(
+        Quote(path_), ": ",
+        count.ok() ? "it is cut short" : count.status().message()));
+  }
+
+  std::string path() const override { return path_; }
+
+ private:
+  Descriptor file_;
+  std::string path_;
+};
+
+class FileBlobStore final : public BlobStore {
+ public:
+  explicit FileBlobStore(const std::string& directory)
+      : blobs_(directory + "/blobs"),
+        uploads_(directory + "/uploads"),
+        damaged_(directory + "/damaged") {}
+
+  absl::Status MakeDirectories() const {
+    RETURN_IF_ERROR(MakeSyncedDirectory(blobs_));
+    return MakeSyncedDirectory(uploads_);
+  }
+
+  absl::StatusOr<std::unique_ptr<BlobWriter>> Create(
+      const CopyName& name) override;
+
+  absl::StatusOr<std::unique_ptr<BlobReader>> Open(
+      const CopyName& name) override {
+    std::string path = BlobPath(name);
+    absl::StatusOr<Descriptor> file = hasrun::Open(path, O_RDONLY);
+    if (absl::IsNotFound(file.status())) {
+      return absl::DataLossError(absl::StrCat(Quote(path), " is gone"));
+    }
+    RETURN_IF_ERROR(file.status());
+    struct stat status;
+    if (fstat(file->get(), &status) != 0) return ERRNO_ERROR(Quote(path));
+    if (std::cmp_not_equal(status.st_size, name.digest.size_bytes())) {
+      return absl::DataLossError(
+          absl::StrCat(Quote(path), " has ", status.st_size, " bytes"));
+    }
+    return std::make_unique<FileReader>(*std::move(file), std::move(path));
+  }
+
+  absl::Status Remove(const CopyName& name) override {
+    RETURN_IF_ERROR(Unlink(BlobPath(name)));
+    return Unlink(UploadPath(name));
+  }
+
+  absl::Status SetAside(const CopyName& name) override {
+    RETURN_IF_ERROR(hasrun::MakeDirectories(damaged_, 0700));
+    const std::string path = BlobPath(name);
+    const std::string aside = absl::StrCat(damaged_, "/", FileName(name));
+    if (rename(path.c_str(), aside.c_str()) == 0 || errno == ENOENT) {
+      return absl::OkStatus();
+    }
+    return ERRNO_ERROR("setting aside ", Quote(path));
+  }
+
+  absl::Status DiscardSetAside() override {
+    return RemoveRecursively(damaged_);
+  }
+
+  absl::Status List(absl::FunctionRef<absl::Status(absl::Span<const CopyName>)>
+                        visit) override {
+    ASSIGN_OR_RETURN(std::vector<std::string> directories,
+                     ListDirectory(blobs_));
+    std::erase_if(directories,
+                  [](const auto& name) { return name.size() != 2; });
+    for (std::string& name : directories) name.insert(0, blobs_ + "/");
+    directories.insert(directories.begin(), uploads_);
+    for (const std::string& directory : directories) {
+      ASSIGN_OR_RETURN(const auto file_names, ListDirectory(directory));
+      std::vector<CopyName> names;
+      for (const std::string& file_name : file_names) {
+        if (auto name = ParseFileName(file_name)) names.push_back(*name);
+      }
+      RETURN_IF_ERROR(visit(names));
+    }
+    return absl::OkStatus();
+  }
+
+  // Gives a synced upload its lasting name.
+  absl::Status Install(const CopyName& name) {
+    const std::string shard = ShardPath(name);
+    {
+      // Or a second writer could find the shard made, but not yet synced.
+      const absl::MutexLock lock(&making_shard_);
+      RETURN_IF_ERROR(MakeSyncedDirectory(shard));
+    }
+    if (rename(UploadPath(name).c_str(), BlobPath(name).c_str()) != 0) {
+      return ERRNO_ERROR("moving an upload into ", Quote(shard));
+    }
+    return SyncPath(shard);
+  }
+
+ private:
+  std::string ShardPath(const CopyName& name) const {
+    return absl::StrCat(blobs_, "/",
+                        name.digest.hash().ToString().substr(0, 2));
+  }
+  std::string BlobPath(const CopyName& name) const {
+    return absl::StrCat(ShardPath(name), "/", FileName(name));
+  }
+  std::string UploadPath(const CopyName& name) const {
+    return absl::StrCat(uploads_, "/", FileName(name));
+  }
+
+  const std::string blobs_;
+  const std::string uploads_;
+  const std::string damaged_;
+  absl::Mutex making_shard_;
+};
+
+class FileWriter final : public BlobWriter {
+ public:
+  FileWriter(FileBlobStore& store, const CopyName& name, Descriptor file)
+      : store_(store), name_(name), file_(std::move(file)) {}
+  ~FileWriter() override {
+    if (!committed_) store_.Remove(name_).IgnoreError();
+  }
+
+  absl::Status Append(absl::string_view bytes) override {
+    constexpr off_t kWritebackBytes = 8 * limits::kMiB;
+    RETURN_IF_ERROR(Annotate(WriteAll(file_.get(), bytes), "storing ",
+                             name_.digest.ToString()));
+    written_ += static_cast<off_t>(bytes.size());
+    if (written_ - started_ >= kWritebackBytes) {
+      // The disk works while more arrives, which keeps the final sync short.
+      // That sync reports any error.
+      sync_file_range(file_.get(), started_, written_ - started_,
+                      SYNC_FILE_RANGE_WRITE);
+      started_ = written_;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Commit() override {
+    if (fdatasync(file_.get()) != 0) {
+      return ERRNO_ERROR("syncing ", name_.digest.ToString());
+    }
+    RETURN_IF_ERROR(file_.Close());
+    RETURN_IF_ERROR(store_.Install(name_));
+    committed_ = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  FileBlobStore& store_;
+  CopyName name_;
+  Descriptor file_;
+  off_t written_ = 0;
+  off_t started_ = 0;
+  bool committed_ = false;
+};
+
+absl::StatusOr<std::unique_ptr<BlobWriter>> FileBlobStore::Create(
+    const CopyName& name) {
+  RETURN_IF_ERROR(hasrun::MakeDirectories(uploads_, 0700));
+  ASSIGN_OR_RETURN(
+      Descriptor file,
+      hasrun::Open(UploadPath(name), O_WRONLY | O_CREAT | O_EXCL, 0600));
+  return std::make_unique<FileWriter>(*this, name, std::move(file));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BlobStore>> OpenFileBlobStore(
+    const std::string& directory) {
+  auto store = std::make_unique<FileBlobStore>(directory);
+  RETURN_IF_ERROR(store->MakeDirectories());
+  return store;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,226 @@
+#include "server/cache/blobs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "common/hasher.h"
+#include "common/status.h"
+#include "server/log/log.h"
+
+namespace hasrun {
+namespace {
+
+class MemoryReader final : public BlobReader {
+ public:
+  explicit MemoryReader(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
+    bytes_.copy(buffer.data(), buffer.size(), offset);
+    return absl::OkStatus();
+  }
+  std::string path() const override { return ""; }
+
+ private:
+  std::string bytes_;
+};
+
+absl::Status SmallBlobLost() {
+  return absl::DataLossError("its bytes in the index are gone or cut short");
+}
+
+absl::Status Altered() {
+  return absl::DataLossError("its bytes don't match its digest");
+}
+
+}  // namespace
+
+class Blobs::WatchedReader final : public BlobReader {
+ public:
+  WatchedReader(Blobs& blobs, const StoredBlob& blob,
+                std::unique_ptr<BlobReader> reader)
+      : blobs_(blobs), blob_(blob), reader_(std::move(reader)) {}
+
+  absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
+    return blobs_.Notice(blob_, reader_->Read(offset, buffer));
+  }
+  std::string path() const override { return reader_->path(); }
+
+ private:
+  Blobs& blobs_;
+  StoredBlob blob_;
+  std::unique_ptr<BlobReader> reader_;
+};
+
+absl::Status CheckDigest(const Digest& claimed, const Digest& actual) {
+  if (claimed == actual) return absl::OkStatus();
+  return InvalidArgument("the bytes sent as ", claimed.ToString(),
+                         " have the digest ", actual.ToString(),
+                         "; nothing was kept");
+}
+
+absl::Status Verify(absl::Span<const ClaimedBlob> blobs) {
+  for (const ClaimedBlob& blob : blobs) {
+    RETURN_IF_ERROR(CheckDigest(blob.digest, Digest::Of(blob.bytes)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<uint32_t>> Blobs::FindMissing(
+    const Scope& scope, absl::Span<const Digest> digests,
+    Durability durability) {
+  ASSIGN_OR_RETURN(
+      std::vector<uint32_t> missing,
+      storage_.index.HoldBlobs(scope, digests, storage_.NewHold(), durability));
+  std::erase_if(missing, [&](uint32_t i) { return digests[i].empty(); });
+  uint64_t present_bytes = 0;
+  for (const Digest& digest : digests) present_bytes += digest.size_bytes();
+  for (const uint32_t i : missing) present_bytes -= digests[i].size_bytes();
+  storage_.counters.bytes_avoided += present_bytes;
+  return missing;
+}
+
+absl::Status Blobs::Write(const Scope& scope,
+                          absl::Span<const ClaimedBlob> blobs,
+                          Durability durability) {
+  std::vector<NewBlob> small;
+  std::vector<std::unique_ptr<Copies::Pending>> files;
+  uint64_t size_bytes = 0;
+  for (const ClaimedBlob& blob : blobs) size_bytes += blob.bytes.size();
+  if (size_bytes == 0) return absl::OkStatus();
+  for (const ClaimedBlob& blob : blobs) {
+    if (blob.digest.empty()) continue;
+    if (IsSmall(blob.digest)) {
+      small.push_back({blob.digest, blob.bytes});
+      continue;
+    }
+    ASSIGN_OR_RETURN(files.emplace_back(), copies_.Create(blob.digest));
+    RETURN_IF_ERROR(files.back()->writer().Append(blob.bytes));
+  }
+  RETURN_IF_ERROR(copies_.Add(scope.home, files, std::move(small), durability));
+  storage_.counters.bytes_received += size_bytes;
+  return absl::OkStatus();
+}
+
+absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
+  if (!absl::IsDataLoss(status)) return status;
+  const absl::Status withdrawn = copies_.Withdraw(blob, status.message());
+  if (!withdrawn.ok()) Log(Severity::kError, withdrawn.message());
+  return absl::DataLossError(absl::StrCat("the stored blob ",
+                                          blob.digest.ToString(),
+                                          " is damaged; run its step again"));
+}
+
+absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::OpenCopy(
+    const StoredBlob& blob) {
+  if (blob.store == StoredBlob::Store::kBlobStore) {
+    return storage_.blob_store.Open({blob.digest, blob.copy_id});
+  }
+  ASSIGN_OR_RETURN(auto contents, storage_.index.ReadSmallBlobs({&blob, 1}));
+  if (contents[0].size() != blob.digest.size_bytes()) return SmallBlobLost();
+  return std::make_unique<MemoryReader>(std::move(contents[0]));
+}
+
+absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::Open(const Scope& scope,
+                                                        const Digest& digest) {
+  if (digest.empty()) return std::make_unique<MemoryReader>("");
+  std::optional<StoredBlob> tried;
+  absl::Status failure;
+  // A copy may be evicted, or replaced by a new upload, just as it is opened.
+  while (true) {
+    ASSIGN_OR_RETURN(const auto found,
+                     storage_.index.FindBlobs(scope.readable, {&digest, 1}));
+    if (!found[0]) {
+      return absl::NotFoundError(
+          absl::StrCat("the namespace has no blob ", digest.ToString()));
+    }
+    if (found[0] == tried) return Notice(*tried, failure);
+    tried = found[0];
+    auto reader = OpenCopy(*tried);
+    if (reader.ok()) {
+      return std::make_unique<WatchedReader>(*this, *tried, *std::move(reader));
+    }
+    failure = reader.status();
+    if (!absl::IsDataLoss(failure)) return failure;
+  }
+}
+
+absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::Read(
+    const Scope& scope, absl::Span<const Digest> digests) {
+  ASSIGN_OR_RETURN(const auto found,
+                   storage_.index.FindBlobs(scope.readable, digests));
+  std::vector<StoredBlob> small;
+  for (const auto& blob : found) {
+    if (blob && blob->store == StoredBlob::Store::kIndex)
+      small.push_back(*blob);
+  }
+  ASSIGN_OR_RETURN(auto small_bytes, storage_.index.ReadSmallBlobs(small));
+  auto next_small = small_bytes.begin();
+  std::vector<std::optional<std::string>> contents(digests.size());
+  for (size_t i = 0; i < digests.size(); ++i) {
+    if (!found[i] && !digests[i].empty()) continue;
+    std::string& bytes = contents[i].emplace();
+    if (found[i] && found[i]->store == StoredBlob::Store::kIndex) {
+      bytes = std::move(*next_small++);
+    }
+    if (bytes.size() == digests[i].size_bytes()) continue;
+    bytes.resize(digests[i].size_bytes());
+    const auto reader = Open(scope, digests[i]);
+    const absl::Status status = reader.ok()
+                                    ? (*reader)->Read(0, absl::MakeSpan(bytes))
+                                    : reader.status();
+    if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
+      contents[i].reset();
+    } else {
+      RETURN_IF_ERROR(status);
+    }
+  }
+  return contents;
+}
+
+absl::StatusOr<std::optional<std::string>> Blobs::ReadVerified(
+    const Scope& scope, const Digest& digest) {
+  ASSIGN_OR_RETURN(auto contents, Read(scope, {&digest, 1}));
+  if (!contents[0] || Digest::Of(*contents[0]) == digest) {
+    return std::move(contents[0]);
+  }
+  RETURN_IF_ERROR(Recheck(scope, {&digest, 1}).status());
+  return std::nullopt;
+}
+
+absl::Status Blobs::Examine(const StoredBlob& blob, Depth depth) {
+  ASSIGN_OR_RETURN(const auto reader, OpenCopy(blob));
+  if (depth == Depth::kSize) return absl::OkStatus();
+  const uint64_t size_bytes = blob.digest.size_bytes();
+  Hasher hasher;
+  std::string chunk;
+  while (hasher.size_bytes() < size_bytes) {
+    chunk.resize(std::min<uint64_t>(limits::kChunkBytes,
+                                    size_bytes - hasher.size_bytes()));
+    RETURN_IF_ERROR(reader->Read(hasher.size_bytes(), absl::MakeSpan(chunk)));
+    hasher.Update(chunk);
+  }
+  return hasher.Finish() == blob.digest ? absl::OkStatus() : Altered();
+}
+
+absl::StatusOr<std::vector<uint32_t>> Blobs::Recheck(
+    const Scope& scope, absl::Span<const Digest> digests) {
+  ASSIGN_OR_RETURN(auto found,
+                   storage_.index.FindBlobs(scope.readable, digests));
+  absl::flat_hash_set<Digest> seen;
+  for (const auto& blob : found) {
+    if (!blob || !seen.insert(blob->digest).second) continue;
+    const absl::Status status = Examine(*blob, Depth::kContent);
+    RETURN_IF_ERROR(absl::IsDataLoss(status)
+                        ? copies_.Withdraw(*blob, status.message())
+                        : status);
+  }
+  ASSIGN_OR_RETURN(found, storage_.index.FindBlobs(scope.readable, digests));
+  std::vector<uint32_t> missing;
+  for (uint32_t i = 0; i < digests.size(); ++i) {
+    if (!found[i] && !digests[i].empty()) missing.push_back(i);
+  }
+  return missing;
+}
+
+}  // namespace hasrun

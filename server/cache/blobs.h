@@ -1,0 +1,77 @@
+#ifndef HASRUN_SERVER_CACHE_BLOBS_H_
+#define HASRUN_SERVER_CACHE_BLOBS_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/cache/copies.h"
+#include "server/cache/storage.h"
+
+namespace hasrun {
+
+// Bytes that are said to have a digest.
+struct ClaimedBlob {
+  Digest digest;
+  absl::string_view bytes;
+};
+
+// InvalidArgument, naming both, unless the two are the same.
+absl::Status CheckDigest(const Digest& claimed, const Digest& actual);
+// The same, for each blob.
+absl::Status Verify(absl::Span<const ClaimedBlob> blobs);
+
+// The blobs that a scope can see. One that turns out to be damaged is
+// withdrawn, with the entries that need it. Thread-safe; calls may wait on
+// disk.
+class Blobs {
+ public:
+  Blobs(Storage& storage, Copies& copies)
+      : storage_(storage), copies_(copies) {}
+
+  // The positions of those that the scope lacks. The others are held.
+  absl::StatusOr<std::vector<uint32_t>> FindMissing(
+      const Scope& scope, absl::Span<const Digest> digests,
+      Durability durability = Durability::kDeferred);
+
+  // Stores and holds blobs that Verify has passed.
+  absl::Status Write(const Scope& scope, absl::Span<const ClaimedBlob> blobs,
+                     Durability durability);
+
+  // Whole blobs, unverified; nothing for one that is missing.
+  absl::StatusOr<std::vector<std::optional<std::string>>> Read(
+      const Scope& scope, absl::Span<const Digest> digests);
+
+  // One whole blob that matches its digest, or nothing.
+  absl::StatusOr<std::optional<std::string>> ReadVerified(const Scope& scope,
+                                                          const Digest& digest);
+
+  // NotFound if the scope lacks it; DataLoss, from the reader too, if damaged.
+  absl::StatusOr<std::unique_ptr<BlobReader>> Open(const Scope& scope,
+                                                   const Digest& digest);
+
+  // Reads the blobs through, and returns the positions of those that the scope
+  // lacks afterwards.
+  absl::StatusOr<std::vector<uint32_t>> Recheck(
+      const Scope& scope, absl::Span<const Digest> digests);
+
+  enum class Depth { kSize, kContent };
+  // DataLoss if the copy is damaged. Withdraws nothing.
+  absl::Status Examine(const StoredBlob& blob, Depth depth);
+
+ private:
+  class WatchedReader;
+
+  absl::StatusOr<std::unique_ptr<BlobReader>> OpenCopy(const StoredBlob& blob);
+  // Withdraws the blob if `status` is DataLoss, and returns `status`.
+  absl::Status Notice(const StoredBlob& blob, const absl::Status& status);
+
+  Storage& storage_;
+  Copies& copies_;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_CACHE_BLOBS_H_

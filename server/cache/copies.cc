@@ -1,0 +1,149 @@
+#include "server/cache/copies.h"
+
+#include <cstring>
+#include <utility>
+
+#include "common/files.h"
+#include "common/status.h"
+#include "server/log/log.h"
+
+namespace hasrun {
+
+Copies::Pending::Pending(Copies& copies, const Digest& digest)
+    : copies_(copies), name_{digest} {
+  std::memcpy(&name_.copy_id, RandomBytes(sizeof name_.copy_id).data(),
+              sizeof name_.copy_id);
+  const absl::MutexLock lock(&copies_.mutex_);
+  copies_.pending_ids_.insert(name_.copy_id);
+}
+
+Copies::Pending::~Pending() {
+  writer_.reset();
+  const absl::MutexLock lock(&copies_.mutex_);
+  copies_.pending_ids_.erase(name_.copy_id);
+}
+
+absl::StatusOr<std::unique_ptr<Copies::Pending>> Copies::Create(
+    const Digest& digest) {
+  auto pending = std::make_unique<Pending>(*this, digest);
+  ASSIGN_OR_RETURN(pending->writer_,
+                   storage_.blob_store.Create(pending->name_));
+  return pending;
+}
+
+absl::Status Copies::Add(const std::string& namespace_name,
+                         absl::Span<const std::unique_ptr<Pending>> copies,
+                         std::vector<NewBlob> small, Durability durability) {
+  std::vector<NewBlob> blobs = std::move(small);
+  absl::Status status;
+  for (const auto& copy : copies) {
+    if (status.ok()) status = copy->writer().Commit();
+    blobs.push_back({copy->name_.digest, {}, copy->name_.copy_id});
+  }
+  // The rows go last: a crash then leaves a stray file, never a false hit.
+  const auto replaced =
+      status.ok() ? storage_.index.AddBlobs(namespace_name, blobs,
+                                            storage_.NewHold(), durability)
+                  : status;
+  if (!replaced.ok()) {
+    // The rows may have been written even so. Only a later look can tell.
+    if (!copies.empty()) left_strays_ = true;
+    return replaced.status();
+  }
+  Delete(*replaced);
+  return absl::OkStatus();
+}
+
+void Copies::Finish(const Removal& removal) {
+  Delete(removal.orphans);
+  storage_.counters.freed_bytes += removal.blob_bytes;
+}
+
+void Copies::Delete(absl::Span<const StoredBlob> orphans) {
+  if (orphans.empty()) return;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (pauses_ > 0) {
+      postponed_.insert(postponed_.end(), orphans.begin(), orphans.end());
+      return;
+    }
+  }
+  for (const StoredBlob& blob : orphans) {
+    const absl::Status status =
+        storage_.blob_store.Remove({blob.digest, blob.copy_id});
+    if (!status.ok()) {
+      left_strays_ = true;
+      Log(Severity::kWarning, status.message());
+    }
+  }
+}
+
+absl::Status Copies::Withdraw(const StoredBlob& blob, absl::string_view cause) {
+  ASSIGN_OR_RETURN(const Removal removal,
+                   storage_.index.WithdrawBlob(blob, storage_.Now()));
+  if (removal.blobs == 0) return absl::OkStatus();
+  ++storage_.counters.damaged_blobs;
+  storage_.counters.withdrawn_entries += removal.entries.size();
+  Log(Severity::kWarning,
+      absl::StrCat("the blob ", blob.digest.ToString(), " is damaged (", cause,
+                   "); entries withdrawn: ", removal.entries.size()));
+  Finish(removal);
+  if (blob.store == StoredBlob::Store::kIndex) return absl::OkStatus();
+  return storage_.blob_store.SetAside({blob.digest, blob.copy_id});
+}
+
+absl::StatusOr<uint64_t> Copies::RemoveStrays(absl::FunctionRef<bool()> stop) {
+  left_strays_ = false;
+  uint64_t count = 0;
+  const auto remove_among = [&](absl::Span<const CopyName> listed) {
+    if (stop()) return absl::CancelledError("stopped looking for strays");
+    // An upload (1) becomes pending, (2) makes its file, (3) adds its row and
+    // (4) stops being pending. So a listed file that isn't pending now is past
+    // (4), and the index, if asked after that, has its row.
+    std::vector<StoredBlob> settled;
+    std::vector<Digest> digests;
+    {
+      const absl::MutexLock lock(&mutex_);
+      for (const CopyName& name : listed) {
+        if (pending_ids_.contains(name.copy_id)) continue;
+        settled.push_back(
+            {name.digest, StoredBlob::Store::kBlobStore, name.copy_id});
+        digests.push_back(name.digest);
+      }
+    }
+    ASSIGN_OR_RETURN(const auto indexed, storage_.index.FindBlobs({}, digests));
+    std::vector<StoredBlob> strays;
+    for (size_t i = 0; i < settled.size(); ++i) {
+      if (indexed[i] != settled[i]) strays.push_back(settled[i]);
+    }
+    if (strays.empty()) return absl::OkStatus();
+    // A row's removal must be durable before its file goes.
+    RETURN_IF_ERROR(storage_.index.Sync());
+    Delete(strays);
+    count += strays.size();
+    return absl::OkStatus();
+  };
+  if (absl::Status status = storage_.blob_store.List(remove_among);
+      !status.ok()) {
+    left_strays_ = true;
+    return status;
+  }
+  return count;
+}
+
+absl::Status Copies::WithoutDeleting(absl::FunctionRef<absl::Status()> work) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    ++pauses_;
+  }
+  absl::Status status = work();
+  std::vector<StoredBlob> orphans;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (--pauses_ == 0) orphans.swap(postponed_);
+  }
+  Delete(orphans);
+  return status;
+}
+
+}  // namespace hasrun

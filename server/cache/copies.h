@@ -1,0 +1,74 @@
+#ifndef HASRUN_SERVER_CACHE_COPIES_H_
+#define HASRUN_SERVER_CACHE_COPIES_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/synchronization/mutex.h"
+#include "server/cache/storage.h"
+
+namespace hasrun {
+
+// Keeps the blob store in step with the index: a copy is durable before a row
+// names it, and is deleted only after no row does. Thread-safe.
+class Copies {
+ public:
+  // A copy that is being written. While this exists the copy is no stray.
+  class Pending {
+   public:
+    Pending(Copies& copies, const Digest& digest);
+    Pending(const Pending&) = delete;
+    Pending& operator=(const Pending&) = delete;
+    ~Pending();
+
+    BlobWriter& writer() { return *writer_; }
+
+   private:
+    friend class Copies;
+    Copies& copies_;
+    CopyName name_;
+    std::unique_ptr<BlobWriter> writer_;
+  };
+
+  explicit Copies(Storage& storage) : storage_(storage) {}
+
+  absl::StatusOr<std::unique_ptr<Pending>> Create(const Digest& digest);
+
+  // Commits `copies`, then indexes and holds them and `small`. All are
+  // verified.
+  absl::Status Add(const std::string& namespace_name,
+                   absl::Span<const std::unique_ptr<Pending>> copies,
+                   std::vector<NewBlob> small, Durability durability);
+
+  // Deletes the orphans, and counts what was freed.
+  void Finish(const Removal& removal);
+
+  // Sets a damaged copy aside and withdraws the entries that need it. Does
+  // nothing if the index has let go of that copy meanwhile.
+  absl::Status Withdraw(const StoredBlob& blob, absl::string_view cause);
+
+  // Deletes copies that no row names, as a crash leaves them. Returns their
+  // number. Cancelled once `stop` says so.
+  absl::StatusOr<uint64_t> RemoveStrays(absl::FunctionRef<bool()> stop);
+  // Whether a failure has left one since RemoveStrays last began.
+  bool left_strays() const { return left_strays_; }
+
+  // Runs `work` while no copy is deleted.
+  absl::Status WithoutDeleting(absl::FunctionRef<absl::Status()> work);
+
+ private:
+  void Delete(absl::Span<const StoredBlob> orphans);
+
+  Storage& storage_;
+  std::atomic<bool> left_strays_ = false;
+  absl::Mutex mutex_;
+  absl::flat_hash_set<uint64_t> pending_ids_ ABSL_GUARDED_BY(mutex_);
+  int pauses_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<StoredBlob> postponed_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_CACHE_COPIES_H_

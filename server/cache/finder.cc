@@ -1,0 +1,233 @@
+#include "server/cache/finder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "proto/convert.h"
+
+namespace hasrun {
+namespace {
+
+// Leaves room for one more entry, and for every miss of a full batch.
+constexpr size_t kAnswerBytes = 3 * limits::kMiB;
+// Of tags, lengths and a digest.
+constexpr size_t kFramingBytes = 64;
+
+// Picks the blobs that go along with one hit.
+class Inliner {
+ public:
+  Inliner(Blobs& blobs, const Scope& scope, size_t room_bytes)
+      : blobs_(blobs), scope_(scope), room_bytes_(room_bytes) {}
+
+  // NotFound if one of them is missing or damaged.
+  absl::StatusOr<std::vector<BlobContent>> Gather(
+      absl::string_view encoded) && {
+    ASSIGN_OR_RETURN(const v1::Entry entry, ParseStoredEntry(encoded));
+    absl::flat_hash_set<Digest> trees;
+    if (entry.has_standard_output()) Want(entry.standard_output());
+    if (entry.has_standard_error()) Want(entry.standard_error());
+    for (const v1::Output& output : entry.outputs()) {
+      const Digest digest = Want(output.digest());
+      if (output.kind() == v1::Output::TREE) trees.insert(digest);
+    }
+    RETURN_IF_ERROR(ReadWanted());
+    for (const BlobContent& blob : contents_) {
+      if (!trees.contains(blob.digest)) continue;
+      // If it is damaged, the client finds that out and reports it.
+      const Tree tree = Tree::Decode(blob.bytes).value_or(Tree());
+      for (const TreeNode& node : tree.nodes()) Want(node.digest);
+    }
+    RETURN_IF_ERROR(ReadWanted());
+    return std::move(contents_);
+  }
+
+ private:
+  Digest Want(const v1::Digest& message) {
+    return Want(FromProto(message).value_or(Digest()));
+  }
+
+  Digest Want(const Digest& digest) {
+    if (!digest.empty() && digest.size_bytes() <= room_bytes_ &&
+        seen_.size() < limits::kBatchItems && seen_.insert(digest).second) {
+      room_bytes_ -= digest.size_bytes();
+      wanted_.push_back(digest);
+    }
+    return digest;
+  }
+
+  absl::Status ReadWanted() {
+    ASSIGN_OR_RETURN(auto contents, blobs_.Read(scope_, wanted_));
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      if (!contents[i]) return absl::NotFoundError(wanted_[i].ToString());
+      contents_.push_back({wanted_[i], *std::move(contents[i])});
+    }
+    wanted_.clear();
+    return absl::OkStatus();
+  }
+
+  Blobs& blobs_;
+  const Scope& scope_;
+  size_t room_bytes_;
+  absl::flat_hash_set<Digest> seen_;
+  std::vector<Digest> wanted_;
+  std::vector<BlobContent> contents_;
+};
+
+absl::StatusOr<EntryQuery> QueryOf(const Scope& scope,
+                                   const ListOptions& options) {
+  constexpr size_t kDigits = 2 * Hash::kSizeBytes;
+  EntryQuery query{.namespaces = scope.readable,
+                   .key = options.key,
+                   .after = options.page_token};
+  std::string first = options.fingerprint_prefix;
+  if (first.empty()) return query;
+  if (first.size() > kDigits ||
+      first.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return InvalidArgument(Quote(first),
+                           " is not the start of a fingerprint; give up to 64 "
+                           "lower-case hexadecimal digits");
+  }
+  first.resize(kDigits, '0');
+  ASSIGN_OR_RETURN(query.first_fingerprint, Hash::Parse(first));
+  return query;
+}
+
+bool Matches(const std::string& filter, const std::string& text) {
+  return filter.empty() || filter == text;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Entry> ParseStoredEntry(absl::string_view encoded) {
+  v1::Entry entry;
+  if (!entry.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
+    return absl::DataLossError("an entry in the index is malformed");
+  }
+  return entry;
+}
+
+absl::Status Finder::Lookup(const Scope& scope,
+                            absl::Span<const Fingerprint> fingerprints,
+                            const LookupOptions& options, AnswerSink answer) {
+  UseLog::Reading reading(use_log_, storage_.Now());
+  const size_t inline_bytes =
+      std::min(options.inline_bytes, limits::kBatchBytes);
+  size_t answered = 0;
+  size_t answer_bytes = 0;
+  uint64_t hits = 0;
+  uint64_t sent_bytes = 0;
+  absl::Duration saved;
+  absl::Status failure;
+  const auto visit = [&](const EntryView* entry) {
+    const Fingerprint& fingerprint = fingerprints[answered];
+    std::vector<BlobContent> contents;
+    if (entry && reading.IsLeaving(entry->namespace_name, fingerprint)) {
+      entry = nullptr;
+    }
+    if (entry && inline_bytes > 0) {
+      auto found = Inliner(blobs_, scope, inline_bytes).Gather(entry->encoded);
+      if (found.ok()) {
+        contents = *std::move(found);
+      } else {
+        if (!absl::IsNotFound(found.status())) failure = found.status();
+        entry = nullptr;
+      }
+    }
+    if (entry) {
+      uint64_t blob_bytes = 0;
+      for (const BlobContent& blob : contents) blob_bytes += blob.bytes.size();
+      answer_bytes += entry->encoded.size() + blob_bytes +
+                      (1 + contents.size()) * kFramingBytes;
+      if (answer_bytes > kAnswerBytes && answered > 0) return false;
+      sent_bytes += blob_bytes;
+      ++hits;
+      saved += entry->cost;
+      if (!options.peek) reading.Hit(entry->namespace_name, fingerprint);
+    }
+    answer(entry ? entry->encoded : "", contents);
+    ++answered;
+    return failure.ok();
+  };
+  RETURN_IF_ERROR(storage_.index.ReadEntries(scope.readable, KeySpace::kRecipe,
+                                             fingerprints, visit));
+  RETURN_IF_ERROR(failure);
+  Counters& counters = storage_.counters;
+  counters.bytes_sent += sent_bytes;
+  if (options.peek) return absl::OkStatus();
+  counters.hits += hits;
+  counters.misses += answered - hits;
+  counters.saved_micros += absl::ToInt64Microseconds(saved);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<EntryPage> Finder::List(const Scope& scope,
+                                       const ListOptions& options) {
+  // A filter that matches little gives short pages rather than slow ones.
+  constexpr size_t kEntriesExamined = limits::kBatchItems;
+  ASSIGN_OR_RETURN(const EntryQuery query, QueryOf(scope, options));
+  EntryPage page;
+  std::string last_cursor;
+  size_t examined = 0;
+  size_t page_bytes = 0;
+  absl::Status failure;
+  RETURN_IF_ERROR(storage_.index.ListEntries(
+      query, [&](absl::string_view cursor, const Fingerprint& fingerprint,
+                 const EntryView& stored) {
+        if (!absl::StartsWith(fingerprint.ToString(),
+                              options.fingerprint_prefix)) {
+          return false;
+        }
+        if (page.entries.size() == options.page_size ||
+            page_bytes > kAnswerBytes || examined++ == kEntriesExamined) {
+          page.next_page_token = last_cursor;
+          return false;
+        }
+        last_cursor = std::string(cursor);
+        absl::StatusOr<v1::Entry> entry = ParseStoredEntry(stored.encoded);
+        failure = entry.status();
+        if (entry.ok() && Matches(options.label, entry->provenance().label()) &&
+            Matches(options.user, entry->provenance().user())) {
+          page_bytes += stored.encoded.size() + kFramingBytes;
+          page.entries.push_back(*std::move(entry));
+        }
+        return failure.ok();
+      }));
+  RETURN_IF_ERROR(failure);
+  return page;
+}
+
+absl::StatusOr<std::vector<BlobContent>> Finder::FindWatchLists(
+    const Scope& scope, absl::Span<const Hash> keys,
+    absl::Span<const Hash> skip, size_t limit) {
+  // Of a key with more lists than this, the newest may not come first.
+  constexpr size_t kListsRanked = 256;
+  absl::flat_hash_set<Hash> seen(skip.begin(), skip.end());
+  std::vector<BlobContent> lists;
+  size_t room_bytes = limits::kBatchBytes;
+  for (const Hash& key : keys) {
+    for (const std::string& name : scope.readable) {
+      ASSIGN_OR_RETURN(const std::vector<Digest> found,
+                       storage_.index.FindWatchLists(
+                           name, key, skip.size() + limit + kListsRanked));
+      for (const Digest& digest : found) {
+        if (!seen.insert(digest.hash()).second) continue;
+        std::optional<std::string> bytes = "";
+        if (digest.size_bytes() <= room_bytes) {
+          ASSIGN_OR_RETURN(bytes, blobs_.ReadVerified(scope, digest));
+        }
+        if (!bytes) continue;
+        room_bytes -= bytes->size();
+        storage_.counters.bytes_sent += bytes->size();
+        lists.push_back({digest, *std::move(bytes)});
+        if (lists.size() == limit) return lists;
+      }
+    }
+  }
+  return lists;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,48 @@
+#ifndef HASRUN_SERVER_CACHE_PUBLISHER_H_
+#define HASRUN_SERVER_CACHE_PUBLISHER_H_
+
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "hasrun/v1/types.pb.h"
+#include "server/cache/blobs.h"
+
+namespace hasrun {
+
+// As in v1::PublishRequest.
+struct Publication {
+  v1::Entry entry;
+  std::vector<ClaimedBlob> blobs;
+  std::vector<EntryKey> keys;
+  std::vector<Fingerprint> replaces;
+};
+
+// As in v1::PublishResponse.
+struct Published {
+  enum class Outcome { kStored = 1, kAlreadyStored, kConflict, kMissingBlobs };
+
+  Outcome outcome = Outcome::kStored;
+  v1::Entry entry;
+  std::vector<Digest> missing;
+};
+
+// Checks results and stores them. Thread-safe; calls wait on disk.
+class Publisher {
+ public:
+  Publisher(Storage& storage, Blobs& blobs)
+      : storage_(storage), blobs_(blobs) {}
+
+  // InvalidArgument, with nothing changed, if any part is malformed.
+  absl::StatusOr<Published> Publish(const Scope& scope,
+                                    Publication publication);
+
+ private:
+  Storage& storage_;
+  Blobs& blobs_;
+  // Recipes and trees are checked in memory, so large ones take turns.
+  absl::Mutex large_turn_;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_CACHE_PUBLISHER_H_

@@ -1,0 +1,124 @@
+// The one way in for every call: admission, a pool to run on, and the account
+// of how it ended.
+#ifndef HASRUN_SERVER_RPC_DISPATCHER_H_
+#define HASRUN_SERVER_RPC_DISPATCHER_H_
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/server_callback.h>
+
+#include <array>
+#include <functional>
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "common/status.h"
+#include "server/rpc/caller.h"
+#include "server/rpc/options.h"
+#include "server/rpc/thread_pool.h"
+#include "server/rpc/wire.h"
+
+namespace hasrun {
+
+// Pools of threads, so that slow work of one kind can't hold up another kind.
+enum class Lane {
+  kRead,
+  // Mostly waits for syncs, which the waiters share, or for room.
+  kWrite,
+  // The pieces of streams.
+  kTransfer,
+  // May take hours.
+  kLong,
+};
+
+struct Method {
+  const char* name;
+  Role role;
+  Lane lane;
+};
+
+// gRPC's arguments to a unary method. Messages stay unparsed until their turn
+// comes, so that a queued call takes no more memory than was sent.
+struct UnaryCall {
+  grpc::CallbackServerContext* context;
+  const grpc::ByteBuffer* request;
+  grpc::ByteBuffer* response;
+};
+
+// Thread-safe.
+class Dispatcher {
+ public:
+  // A call in flight.
+  class Call {
+   public:
+    enum class Kind { kUnary, kStream };
+
+    Call(Dispatcher& dispatcher, const Method& method, Kind kind);
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call();
+
+    // Unavailable if the daemon is overloaded.
+    absl::Status CheckLoad() const;
+    // Counts a message as in memory until the call ends.
+    void Charge(size_t size_bytes);
+    // Notes how the call ends, logs a fault, and gives the status for gRPC.
+    grpc::Status End(const absl::Status& status);
+
+   private:
+    Dispatcher& dispatcher_;
+    const Method method_;
+    const Kind kind_;
+    const absl::Time start_ = absl::Now();
+    bool admitted_ = false;
+    size_t charged_bytes_ = 0;
+    absl::StatusCode code_ = absl::StatusCode::kCancelled;
+  };
+
+  Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper);
+
+  // Runs `handle(caller, request, response)`, which returns a status, on the
+  // method's lane. A Response that is a std::string holds the encoded message.
+  template <typename Request, typename Response, typename Handler>
+  grpc::ServerUnaryReactor* Serve(const Method& method, const UnaryCall& call,
+                                  Handler handle) {
+    return Start(method, call, [this, method, call, handle]() -> absl::Status {
+      Request request;
+      RETURN_IF_ERROR(Parse(*call.request, request));
+      absl::string_view namespace_name;
+      if constexpr (requires { request.namespace_name(); }) {
+        namespace_name = request.namespace_name();
+      }
+      ASSIGN_OR_RETURN(
+          const Caller caller,
+          gatekeeper_.Admit(*call.context, namespace_name, method.role));
+      Response response;
+      RETURN_IF_ERROR(handle(caller, request, response));
+      *call.response = ToBuffer(std::move(response));
+      return absl::OkStatus();
+    });
+  }
+
+  const Gatekeeper& gatekeeper() const { return gatekeeper_; }
+  void Run(Lane lane, std::function<void()> task);
+
+  // How long no call has been in flight.
+  absl::Duration IdleTime() const;
+
+ private:
+  grpc::ServerUnaryReactor* Start(const Method& method, const UnaryCall& call,
+                                  std::function<absl::Status()> work);
+
+  const RpcOptions options_;
+  const Gatekeeper& gatekeeper_;
+  mutable absl::Mutex mutex_;
+  size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t streams_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t message_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_end_ ABSL_GUARDED_BY(mutex_) = absl::Now();
+  std::array<ThreadPool, 4> pools_;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_RPC_DISPATCHER_H_
