@@ -26,6 +26,7 @@ include(cmake/layer.cmake)
 
 add_subdirectory(common)
 add_subdirectory(proto)
+add_subdirectory(client)
 add_subdirectory(server)
 if(HASRUN_BUILD_TESTS)
   add_subdirectory(tests)

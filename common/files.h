@@ -32,6 +32,8 @@ class Descriptor {
 
   int get() const { return fd_; }
   bool valid() const { return fd_ >= 0; }
+  // Gives up ownership.
+  int Release() { return std::exchange(fd_, -1); }
   // For a file that was written: a network file system may report a failed
   // write only here.
   absl::Status Close();

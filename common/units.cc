@@ -112,7 +112,7 @@ std::string FormatSize(uint64_t size_bytes) {
   return absl::StrFormat("%.1f %ciB", number, "KMGTPE"[power]);
 }
 
-std::string FormatDuration(absl::Duration duration) {
+std::string FormatElapsed(absl::Duration duration) {
   const double seconds = absl::ToDoubleSeconds(duration);
   if (seconds < 1) return absl::StrFormat("%.0f ms", seconds * 1000);
   if (seconds < 120) return absl::StrFormat("%.1f s", seconds);

@@ -22,7 +22,7 @@ absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text);
 std::string FormatSize(uint64_t size_bytes);
 
 // "12 ms", "3.4 s", "2.5 h".
-std::string FormatDuration(absl::Duration duration);
+std::string FormatElapsed(absl::Duration duration);
 
 }  // namespace hasrun
 

@@ -34,7 +34,7 @@ std::string AwaitStop(const Daemon& daemon, const sigset_t& signals,
   while (true) {
     const absl::Duration left = idle_exit - daemon.IdleTime();
     if (left <= absl::ZeroDuration()) {
-      return absl::StrCat("idle for ", hasrun::FormatDuration(idle_exit));
+      return absl::StrCat("idle for ", FormatElapsed(idle_exit));
     }
     const timespec timeout = absl::ToTimespec(std::min(left, absl::Hours(1)));
     const int received = sigtimedwait(&signals, nullptr, &timeout);

@@ -1,0 +1,52 @@
+#include "client/cli/program.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "client/cli/commands.h"
+#include "client/cli/flags.h"
+#include "client/cli/invocation.h"
+#include "client/cli/printing.h"
+#include "common/version.h"
+
+namespace hasrun::cli {
+namespace {
+
+constexpr Subcommand kCommands[] = {
+    {"run", "Run a command, or restore its result if anyone has run it", Run},
+    {"has", "Tell whether results are stored", Has},
+    {"show", "Show a stored result and its recipe", Show},
+    {"ls", "List stored results, the newest first", List},
+    {"get", "Restore the outputs of a stored result", Get},
+    {"put", "Store files and directories", Put},
+    {"hash", "Print the SHA-256 of files and directories", HashPaths},
+};
+
+// Otherwise the next file that we open would take a standard stream's place.
+void OpenClosedStandardDescriptors() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+
+void RunProgram(int argc, char** argv) {
+  OpenClosedStandardDescriptors();
+  // Debian's Abseil would keep a graph of all locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // A caller that ignores it would leave no exit status to wait for.
+  std::signal(SIGCHLD, SIG_DFL);
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() == 1 && arguments.front() == "--version") {
+    PrintLine(std::string("hasrun ") + Version());
+    Exit(0);
+  }
+  Exit(Dispatch("hasrun", kCommands, arguments));
+}
+
+}  // namespace hasrun::cli

@@ -1,0 +1,63 @@
+#include "client/cli/run_flags.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun::cli {
+
+absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
+                             RunRequest& request) {
+  Command& command = request.command;
+  Step& step = command.step;
+  bool no_observe = false;
+  flags.List("-i,--input", "PATH", step.inputs,
+             "A file or directory that the result depends on");
+  flags.List("-o,--output", "PATH", step.outputs,
+             "A file or directory/ that the command replaces");
+  flags.List("-p,--param", "KEY=VALUE", command.parameters,
+             "Anything else that the result depends on");
+  flags.List("-e,--env", "NAME", command.declared_variables,
+             "A variable that the result depends on");
+  flags.Switch("--stdin", command.declares_standard_input,
+               "Pass standard input on, as an input");
+  flags.Text("--label", "TEXT", step.label,
+             "A name for listings; not part of the recipe");
+  flags.Switch("--refresh", step.refresh,
+               "Run even on a hit, and replace the result");
+  flags.Switch("--no-observe", no_observe,
+               "Trust the declarations; don't watch the command");
+  flags.Switch("--require-cache", step.require_cache,
+               "Fail unless restored or stored");
+  flags.Text("--report", "FILE", request.report_path,
+             "Write what happened as JSON");
+  flags.Switch("-q,--quiet", request.quiet,
+               "Don't print the outcome or progress");
+
+  // Without "--", the command's own options would be taken for ours.
+  const auto* dashes = std::find(arguments.begin(), arguments.end(), "--");
+  const auto stray = flags.Parse(
+      {arguments.begin(), static_cast<size_t>(dashes - arguments.begin())});
+  if (dashes == arguments.end() || dashes + 1 == arguments.end()) {
+    return InvalidArgument(
+        "there is no command; put it after --, as in "
+        "'hasrun run -- sort in.txt'");
+  }
+  RETURN_IF_ERROR(stray.status());
+  if (!stray->empty()) {
+    return InvalidArgument(Quote(stray->front()),
+                           " belongs to no option; give "
+                           "each path an -i or -o of its own");
+  }
+  command.arguments.assign(dashes + 1, arguments.end());
+
+  ASSIGN_OR_RETURN(request.invocation, Begin());
+  command.caller_variables = request.invocation->caller_variables;
+  command.settings = request.invocation->session->settings.run;
+  command.settings.observe &= !no_observe;
+  return absl::OkStatus();
+}
+
+}  // namespace hasrun::cli

@@ -1,0 +1,35 @@
+#include "client/src/staging/session.h"
+
+#include <utility>
+
+#include "client/src/config/directories.h"
+#include "common/limits.h"
+#include "common/status.h"
+
+namespace hasrun {
+namespace {
+
+// These may turn out to be in place already, so keep to what costs less than a
+// second round trip.
+constexpr uint32_t kInlineBytes = 32 * limits::kKiB;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(
+    const std::string& directory) {
+  ASSIGN_OR_RETURN(Workspace workspace, Workspace::Find(directory));
+  ASSIGN_OR_RETURN(Settings settings, LoadSettings(workspace));
+  return std::make_unique<Session>(std::move(workspace), std::move(settings));
+}
+
+Session::Session(Workspace workspace, Settings settings)
+    : workspace(std::move(workspace)),
+      settings(std::move(settings)),
+      local_directory(MakeLocalDirectory().value_or("")),
+      store(local_directory),
+      digests(store, activity),
+      remote(this->settings.server, activity),
+      lookups(connection(), {}),
+      lookups_with_blobs(connection(), {.inline_bytes = kInlineBytes}) {}
+
+}  // namespace hasrun

@@ -1,0 +1,75 @@
+#include "client/src/step/declare.h"
+
+#include <utility>
+
+#include "client/src/base/paths.h"
+#include "client/src/step/secrets.h"
+#include "common/limits.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+absl::Status CheckNoSecret(const Step& step) {
+  const Secrets secrets(CurrentVariables());
+  for (const Recipe::Field& field : step.recipe.fields()) {
+    RETURN_IF_ERROR(secrets.CheckText(field.name, "a name in the recipe"));
+    RETURN_IF_ERROR(secrets.CheckText(
+        field.value,
+        absl::StrCat("the ", Printable(field.kind), " ", Quote(field.name))));
+  }
+  RETURN_IF_ERROR(secrets.CheckText(step.summary, "the summary"));
+  return secrets.CheckText(step.label, "the label");
+}
+
+}  // namespace
+
+absl::StatusOr<DeclaredPaths> ResolvePaths(Session& session, const Step& step,
+                                           const Work& work) {
+  if (step.label.size() > limits::kProvenanceTextBytes) {
+    return InvalidArgument("the label is past the limit of ",
+                           limits::kProvenanceTextBytes, " bytes; shorten it");
+  }
+  DeclaredPaths paths{work.implied_inputs, {}, work.uncacheable};
+  for (const std::string& typed : step.inputs) {
+    if (typed.empty()) return InvalidArgument("an input's path is empty");
+    std::string name = session.workspace.NameFor(typed);
+    std::string path = session.workspace.PathOf(name);
+    const Stamp stamp = StampOf(path, Links::kFollow).value_or(Stamp());
+    if (stamp.exists() && !stamp.is_file() && !stamp.is_directory()) {
+      if (path == "/dev/null") continue;
+      paths.uncacheable =
+          absl::StrCat("the input ", Quote(typed),
+                       " is a pipe or device; use a file instead");
+    } else {
+      paths.inputs.push_back({"input", std::move(name), std::move(path)});
+    }
+  }
+  std::vector<KeptPath> kept = work.kept_paths;
+  if (!step.outputs.empty()) {
+    for (const DeclaredInputs::Input& input : paths.inputs) {
+      const std::string description =
+          absl::StrCat("the ", input.kind, " ", Quote(input.name));
+      kept.push_back({RealPath(input.path).value_or(""), description});
+      kept.push_back({ResolveParent(input.path), description});
+    }
+  }
+  ASSIGN_OR_RETURN(paths.outputs, ResolveOutputs(session, step.outputs, kept));
+  if (const absl::Status secret = CheckNoSecret(step); !secret.ok()) {
+    paths.uncacheable = std::string(secret.message());
+  }
+  return paths;
+}
+
+Declaration Declare(const Step& step, const DeclaredInputs& inputs,
+                    std::vector<DeclaredOutput> outputs) {
+  Declaration declaration{step.recipe, std::move(outputs)};
+  inputs.AddTo(declaration.recipe);
+  for (const DeclaredOutput& output : declaration.outputs) {
+    declaration.recipe.Add("output", output.name, "");
+  }
+  return declaration;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,60 @@
+#include "client/src/step/declared_keying.h"
+
+#include <utility>
+
+#include "common/status.h"
+
+namespace hasrun {
+
+absl::StatusOr<std::optional<Match>> DeclaredKeying::Find(
+    const Declaration& declaration) {
+  ASSIGN_OR_RETURN(const std::vector<Fingerprint> fingerprints,
+                   FindAll(declaration));
+  ASSIGN_OR_RETURN(auto hits, session_.lookups_with_blobs.Lookup(fingerprints));
+  for (std::optional<Hit>& hit : hits) {
+    if (hit) return Match{*std::move(hit)};
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::vector<Fingerprint>> DeclaredKeying::FindAll(
+    const Declaration& declaration) {
+  std::vector<Fingerprint> fingerprints;
+  for (const bool empty_input : {true, false}) {
+    if (empty_input && standard_input_ != StandardInput::kEmpty) continue;
+    for (const bool located : {false, true}) {
+      fingerprints.push_back(
+          Variant(declaration.recipe, empty_input, located).fingerprint());
+    }
+  }
+  return fingerprints;
+}
+
+void DeclaredKeying::AddNeedles(TextSearch& search) {
+  for (const std::string& spelling : session_.workspace.Spellings()) {
+    search.Add(spelling, TextSearch::Match::kAsPath);
+  }
+}
+
+absl::StatusOr<Recipe> DeclaredKeying::Conclude(const Declaration& declaration,
+                                                Capture& capture) {
+  bool located = false;
+  for (const std::string& spelling : session_.workspace.Spellings()) {
+    located |= capture.search().Found(spelling);
+  }
+  return Variant(declaration.recipe, standard_input_ == StandardInput::kEmpty,
+                 located);
+}
+
+Recipe DeclaredKeying::Variant(Recipe recipe, bool empty_input,
+                               bool located) const {
+  if (empty_input) recipe.Add("stdin", "", "empty");
+  if (located) {
+    for (const std::string& spelling : session_.workspace.Spellings()) {
+      recipe.Add("location", ".", spelling);
+    }
+  }
+  return recipe;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,119 @@
+#include "client/src/step/restore_entry.h"
+
+#include <algorithm>
+
+#include "client/src/base/paths.h"
+#include "client/src/local/path_lock.h"
+#include "client/src/staging/confinement.h"
+#include "client/src/staging/restore.h"
+#include "client/src/step/restore_match.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+// An output from outside its workspace comes back under its last name.
+absl::StatusOr<std::string> SafeName(const std::string& name) {
+  const bool outside = name.starts_with('/') || HasComponent(name, "..");
+  const std::string safe(PathBelow(
+      CleanPath(outside ? NameOf(name) : absl::string_view(name)), "/"));
+  if (safe.empty() || safe == ".." || IsProtectedPath(safe) ||
+      safe.find('\0') != std::string::npos) {
+    return FailedPrecondition("the entry has an output named ", Quote(name),
+                              ", which is never restored");
+  }
+  return safe;
+}
+
+// The whole entry as one tree, with the directories that lead to its outputs.
+absl::StatusOr<Placement> PlaceAll(Session& session, const Entry& entry,
+                                   const std::string& root) {
+  Placement all{root, Placement::Mode::kOverlay};
+  std::vector<TreeNode> nodes;
+  for (const Output& output : entry.outputs) {
+    std::string name;
+    if (output.name != kUndeclaredOutputs) {
+      ASSIGN_OR_RETURN(name, SafeName(output.name));
+    }
+    ASSIGN_OR_RETURN(Placement placed,
+                     Place(session, output, {}, root,
+                           name.empty() ? all.mode : Placement::Mode::kWhole));
+    for (TreeNode& node : placed.nodes) {
+      node.path = JoinPath(name, node.path);
+      if (!node.path.empty()) nodes.push_back(std::move(node));
+    }
+    for (auto above = ParentOf(name); !above.empty(); above = ParentOf(above)) {
+      nodes.push_back({std::string(above), TreeNode::Kind::kDirectory});
+    }
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const TreeNode& a, const TreeNode& b) {
+              return TreeOrder(a.path, b.path);
+            });
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  const absl::StatusOr<Tree> tree = Tree::Create(std::move(nodes));
+  RETURN_IF_ERROR(Annotate(tree.status(), "the entry's outputs overlap"));
+  all.nodes = {{"", TreeNode::Kind::kDirectory}};
+  all.nodes.insert(all.nodes.end(), tree->nodes().begin(), tree->nodes().end());
+  return all;
+}
+
+absl::Status KeepOnly(absl::Span<const std::string> names,
+                      Placement& placement) {
+  std::vector<std::string> wanted;
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(wanted.emplace_back(), SafeName(name));
+    if (std::none_of(
+            placement.nodes.begin(), placement.nodes.end(),
+            [&](const TreeNode& node) { return node.path == wanted.back(); })) {
+      return InvalidArgument("the result has no output ", Quote(name),
+                             "; 'hasrun show' lists them");
+    }
+  }
+  std::erase_if(placement.nodes, [&](const TreeNode& node) {
+    return !node.path.empty() &&
+           std::none_of(
+               wanted.begin(), wanted.end(), [&](const std::string& name) {
+                 return IsWithin(node.path, name) || IsWithin(name, node.path);
+               });
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> RestoreBelow(
+    Session& session, const Entry& entry, absl::Span<const std::string> names,
+    const std::string& root) {
+  ASSIGN_OR_RETURN(Placement placement, PlaceAll(session, entry, root));
+  if (!names.empty()) RETURN_IF_ERROR(KeepOnly(names, placement));
+  RETURN_IF_ERROR(MakeDirectories(root));
+  placement.path = RealPath(root).value_or(root);
+  if (names.empty() && HoldsHomeDirectory(placement.path)) {
+    return FailedPrecondition(
+        "an entry may not choose what to write in the home "
+        "directory; name the outputs, or use --to");
+  }
+  const std::string lock_name =
+      Hash::Of(root + entry.fingerprint().ToString()).ToString();
+  const absl::StatusOr<Descriptor> lock =
+      LockPaths(session.local_directory, {lock_name}, [] {});
+  return RestorePlacements(session, {&placement, 1}, {}, lock_name);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> RestoreEntry(
+    Session& session, const Entry& entry, absl::Span<const std::string> names,
+    const std::string& directory) {
+  const Workspace& workspace = session.workspace;
+  // Keeps the entry from eviction, as any use does.
+  RETURN_IF_ERROR(session.lookups.Lookup({entry.fingerprint()}).status());
+  auto displaced = RestoreBelow(
+      session, entry, names,
+      directory.empty() ? workspace.root()
+                        : workspace.PathOf(workspace.NameFor(directory)));
+  if (absl::IsDataLoss(displaced.status())) ReportDamagedEntry(session, entry);
+  return displaced;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,84 @@
+#ifndef HASRUN_CLIENT_SRC_TRANSPORT_CONNECTION_H_
+#define HASRUN_CLIENT_SRC_TRANSPORT_CONNECTION_H_
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "client/src/base/activity.h"
+#include "client/src/config/settings.h"
+#include "proto/grpc_status.h"
+
+namespace hasrun {
+
+// Makes calls to one server, with deadlines, and tries them again with back-off
+// while it is busy or restarting. Thread-safe.
+class Connection {
+ public:
+  using Channel = std::shared_ptr<grpc::Channel>;
+  using Attempt =
+      absl::FunctionRef<absl::Status(const Channel&, grpc::ClientContext&)>;
+
+  Connection(ServerSettings settings, Activity& activity)
+      : settings_(std::move(settings)), activity_(activity) {}
+
+  // Repeats `attempt` while it returns Unavailable, giving each `timeout`. An
+  // attempt that moved bytes starts the patience anew.
+  absl::Status Call(absl::Duration timeout, Attempt attempt);
+
+  // Call(kTimeout, &v1::Cache::Stub::Publish, request)
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Call(
+      absl::Duration timeout,
+      grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                   Response*),
+      const Request& request) {
+    Response response;
+    const absl::Status status = Call(
+        timeout, [&](const Channel& channel, grpc::ClientContext& context) {
+          return FromGrpc(
+              (Stub(channel).*method)(&context, request, &response));
+        });
+    if (!status.ok()) return status;
+    return response;
+  }
+
+  // How long to keep trying a server that can't be reached. It starts short,
+  // since a step is waiting to run.
+  void set_patience(absl::Duration patience) {
+    patience_millis_ = absl::ToInt64Milliseconds(patience);
+  }
+
+  // Ends the calls in flight, and fails later ones, with Cancelled.
+  void Cancel() ABSL_LOCKS_EXCLUDED(calls_mu_);
+
+  const ServerSettings& settings() const { return settings_; }
+  Activity& activity() const { return activity_; }
+
+ private:
+  absl::StatusOr<Channel> GetChannel() ABSL_LOCKS_EXCLUDED(channel_mu_);
+  void DropChannel(const Channel& channel) ABSL_LOCKS_EXCLUDED(channel_mu_);
+  absl::Status TryOnce(const Channel& channel, absl::Duration timeout,
+                       Attempt attempt) ABSL_LOCKS_EXCLUDED(calls_mu_);
+  absl::Status NameServer(const absl::Status& status) const;
+
+  const ServerSettings settings_;
+  Activity& activity_;
+  std::atomic<int64_t> patience_millis_ = 50;
+
+  absl::Mutex channel_mu_;
+  Channel channel_ ABSL_GUARDED_BY(channel_mu_);
+  absl::Mutex calls_mu_;
+  absl::flat_hash_set<grpc::ClientContext*> calls_ ABSL_GUARDED_BY(calls_mu_);
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_CLIENT_SRC_TRANSPORT_CONNECTION_H_

@@ -1,0 +1,170 @@
+#include "client/src/transport/remote_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/src/transport/connection.h"
+#include "client/src/transport/entry_proto.h"
+#include "common/limits.h"
+#include "common/status.h"
+#include "hasrun/v1/cache.grpc.pb.h"
+#include "proto/convert.h"
+
+namespace hasrun {
+namespace {
+
+using Stub = v1::Cache::Stub;
+
+// A step waits for a lookup, so a server that hangs is given up on early.
+constexpr absl::Duration kLookupTimeout = absl::Seconds(4);
+constexpr absl::Duration kListTimeout = absl::Seconds(30);
+// The server indexes every file of a new tree.
+constexpr absl::Duration kPublishTimeout = absl::Minutes(5);
+
+template <typename Field>
+void AddHashes(absl::Span<const Hash> hashes, Field* field) {
+  field->Reserve(static_cast<int>(hashes.size()));
+  for (const Hash& hash : hashes) field->Add(std::string(hash.bytes()));
+}
+
+void ToProto(const EntryKey& key, v1::Key* message) {
+  message->set_role(static_cast<v1::Key::Role>(key.role));
+  message->set_value(std::string(key.value.bytes()));
+}
+
+absl::StatusOr<Hit> TakeHit(v1::LookupResponse::Result& result,
+                            const Fingerprint& asked, Activity& activity) {
+  Hit hit;
+  ASSIGN_OR_RETURN(hit.entry, FromProto(result.entry()));
+  if (hit.entry.fingerprint() != asked) {
+    return absl::InternalError("the server answered with another entry");
+  }
+  // Keyed by what they are, so damaged bytes are simply never asked for.
+  for (v1::Blob& blob : *result.mutable_blobs()) {
+    activity.bytes_downloaded += blob.data().size();
+    const Digest digest = Digest::Of(blob.data());
+    hit.blobs.emplace(digest, std::move(*blob.mutable_data()));
+  }
+  return hit;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::optional<Hit>>> LookupEntries(
+    Connection& connection, absl::Span<const Fingerprint> fingerprints,
+    LookupOptions options) {
+  std::vector<std::optional<Hit>> hits;
+  hits.reserve(fingerprints.size());
+  while (hits.size() < fingerprints.size()) {
+    v1::LookupRequest request;
+    request.set_namespace_name(connection.settings().namespace_name);
+    request.set_inline_bytes(options.inline_bytes);
+    request.set_peek(options.peek);
+    AddHashes(fingerprints.subspan(hits.size(), limits::kBatchItems),
+              request.mutable_fingerprints());
+    const absl::Duration timeout =
+        kLookupTimeout + request.fingerprints_size() * absl::Milliseconds(10);
+    ASSIGN_OR_RETURN(v1::LookupResponse response,
+                     connection.Call(timeout, &Stub::Lookup, request));
+    if (response.results().empty() ||
+        response.results_size() > request.fingerprints_size()) {
+      return absl::InternalError("the server's answers don't fit the lookup");
+    }
+    for (v1::LookupResponse::Result& result : *response.mutable_results()) {
+      const Fingerprint& asked = fingerprints[hits.size()];
+      hits.emplace_back();
+      if (!result.has_entry()) continue;
+      ASSIGN_OR_RETURN(hits.back(),
+                       TakeHit(result, asked, connection.activity()));
+    }
+  }
+  return hits;
+}
+
+absl::StatusOr<Published> PublishEntry(Connection& connection,
+                                       const Publication& publication,
+                                       const BlobMap& blobs) {
+  v1::PublishRequest request;
+  request.set_namespace_name(connection.settings().namespace_name);
+  ToProto(publication.entry, request.mutable_entry());
+  for (const EntryKey& key : publication.keys) ToProto(key, request.add_keys());
+  AddHashes(publication.replaces, request.mutable_replaces());
+  uint64_t size_bytes = 0;
+  for (const auto& [digest, bytes] : blobs) {
+    v1::Blob* blob = request.add_blobs();
+    ToProto(digest, blob->mutable_digest());
+    blob->set_data(bytes);
+    size_bytes += bytes.size();
+  }
+  ASSIGN_OR_RETURN(const v1::PublishResponse response,
+                   connection.Call(kPublishTimeout, &Stub::Publish, request));
+  connection.activity().bytes_uploaded += size_bytes;
+
+  Published published{Published::Outcome::kStored};
+  switch (response.outcome()) {
+    case v1::PublishResponse::STORED:
+      break;
+    case v1::PublishResponse::ALREADY_STORED:
+      published.outcome = Published::Outcome::kAlreadyStored;
+      break;
+    case v1::PublishResponse::CONFLICT:
+      published.outcome = Published::Outcome::kConflict;
+      break;
+    case v1::PublishResponse::MISSING_BLOBS:
+      return Published{Published::Outcome::kMissingBlobs};
+    default:
+      return absl::InternalError("the server's answer needs a newer hasrun");
+  }
+  ASSIGN_OR_RETURN(published.entry, FromProto(response.entry()));
+  return published;
+}
+
+absl::StatusOr<std::vector<Entry>> ListEntries(Connection& connection,
+                                               const EntryFilter& filter,
+                                               size_t limit) {
+  constexpr size_t kPageSize = 1000;
+  v1::ListEntriesRequest request;
+  request.set_namespace_name(connection.settings().namespace_name);
+  request.set_label(filter.label);
+  request.set_user(filter.user);
+  request.set_fingerprint_prefix(filter.fingerprint_prefix);
+  if (filter.key) ToProto(*filter.key, request.mutable_key());
+  std::vector<Entry> entries;
+  while (entries.size() < limit) {
+    request.set_page_size(std::min(limit - entries.size(), kPageSize));
+    ASSIGN_OR_RETURN(
+        const v1::ListEntriesResponse response,
+        connection.Call(kListTimeout, &Stub::ListEntries, request));
+    for (const v1::Entry& entry : response.entries()) {
+      ASSIGN_OR_RETURN(entries.emplace_back(), FromProto(entry));
+    }
+    if (response.next_page_token().empty()) break;
+    request.set_page_token(response.next_page_token());
+  }
+  return entries;
+}
+
+absl::StatusOr<std::vector<FoundList>> FindWatchLists(
+    Connection& connection, absl::Span<const Hash> keys,
+    absl::Span<const Hash> skip, uint32_t limit) {
+  v1::FindWatchListsRequest request;
+  request.set_namespace_name(connection.settings().namespace_name);
+  AddHashes(keys, request.mutable_keys());
+  AddHashes(skip, request.mutable_skip());
+  request.set_limit(limit);
+  ASSIGN_OR_RETURN(
+      v1::FindWatchListsResponse response,
+      connection.Call(kLookupTimeout, &Stub::FindWatchLists, request));
+  std::vector<FoundList> lists;
+  for (v1::Blob& blob : *response.mutable_lists()) {
+    connection.activity().bytes_downloaded += blob.data().size();
+    FoundList& list = lists.emplace_back();
+    ASSIGN_OR_RETURN(list.digest, FromProto(blob.digest()));
+    if (Digest::Of(blob.data()) == list.digest) {
+      list.bytes = std::move(*blob.mutable_data());
+    }
+  }
+  return lists;
+}
+
+}  // namespace hasrun
