@@ -1,5 +1,6 @@
 #include "client/src/staging/leftovers.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <vector>
@@ -8,6 +9,18 @@
 
 namespace hasrun {
 namespace {
+
+// Steps protect their results with chmod, which would keep them here for ever.
+void AllowDeletion(const Snapshot& snapshot) {
+  for (const TreeNode& node : snapshot.nodes) {
+    if (node.kind != TreeNode::Kind::kDirectory) continue;
+    const std::string path = JoinPath(snapshot.root, node.path);
+    const Stamp stamp = StampOf(path, Links::kKeep).value_or(Stamp());
+    if (stamp.is_directory() && (stamp.mode & S_IWUSR) == 0) {
+      chmod(path.c_str(), stamp.mode | S_IWUSR);
+    }
+  }
+}
 
 void DeleteThoseBackInPlace(Session& session, const Leftover& leftover,
                             std::vector<const LocalFile*>& files) {
@@ -64,6 +77,7 @@ void DeleteReproducible(Session& session,
   for (const Leftover& leftover : leftovers) {
     absl::StatusOr<Snapshot> snapshot = Snapshot::Take(leftover.place, {});
     if (!snapshot.ok()) continue;
+    AllowDeletion(*snapshot);
     session.digests.Identify(absl::MakeSpan(snapshot->files));
     std::vector<const LocalFile*> others;
     for (const LocalFile& file : snapshot->files) {

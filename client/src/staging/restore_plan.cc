@@ -1,5 +1,7 @@
 #include "client/src/staging/restore_plan.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -35,6 +37,11 @@ class Planner {
         plan_.pieces.push_back({node, node + 1, candidates_[i].stamp});
       }
     }
+    if (read_only_ && !(plan_.pieces.empty() && plan_.extras.empty())) {
+      // It can't be mended in place, but it can be replaced.
+      ASSIGN_OR_RETURN(const Stamp top, StampOf(placement_.path, Links::kKeep));
+      return RestorePlan{.pieces = {{0, nodes_.size(), top}}};
+    }
     return std::move(plan_);
   }
 
@@ -52,7 +59,9 @@ class Planner {
       ASSIGN_OR_RETURN(stamp, StampOf(path, Links::kFollow));
     }
     if (directory && stamp.is_directory()) {
-      if (!overlay()) RETURN_IF_ERROR(FindExtras(node, path));
+      if (overlay()) return index + 1;
+      read_only_ |= (stamp.mode & S_IWUSR) == 0;
+      RETURN_IF_ERROR(FindExtras(node, path));
       return index + 1;
     }
     const bool comparable = stamp.is_file() || stamp.is_symlink();
@@ -92,6 +101,8 @@ class Planner {
   const Placement& placement_;
   const std::vector<TreeNode>& nodes_;
   RestorePlan plan_;
+  // Whether the step's output has a directory that refuses changes.
+  bool read_only_ = false;
   // Of the right kind and size.
   std::vector<LocalFile> candidates_;
   std::vector<size_t> candidate_nodes_;

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/src/transport/private_daemon.h"
 #include "common/status.h"
@@ -36,15 +37,24 @@ std::shared_ptr<grpc::Channel> AdoptSocket(Descriptor socket) {
                                                  Arguments());
 }
 
+bool IsLoopback(absl::string_view address) {
+  return absl::StartsWith(address, "127.") ||
+         absl::StartsWith(address, "localhost:") ||
+         absl::StartsWith(address, "[::1]:");
+}
+
 absl::StatusOr<std::shared_ptr<grpc::Channel>> ConnectTcp(
     absl::string_view address) {
   const bool plain = absl::ConsumePrefix(&address, "http://");
   absl::ConsumePrefix(&address, "https://");
   absl::ConsumeSuffix(&address, "/");
+  grpc::ChannelArguments arguments = Arguments();
+  // A web proxy, as clusters set for everyone, can't reach this host's own.
+  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   std::shared_ptr<grpc::Channel> channel = grpc::CreateCustomChannel(
       absl::StrCat("dns:///", address),
       plain ? grpc::InsecureChannelCredentials() : grpc::SslCredentials({}),
-      Arguments());
+      arguments);
   const auto deadline = std::chrono::system_clock::now() + kConnectTimeout;
   while (true) {
     const grpc_connectivity_state state = channel->GetState(true);
