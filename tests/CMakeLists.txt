@@ -14,3 +14,4 @@ function(hasrun_test name)
 endfunction()
 
 add_subdirectory(common)
+add_subdirectory(server)

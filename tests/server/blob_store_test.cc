@@ -1,0 +1,96 @@
+// The contract of BlobStore, which every implementation must meet.
+#include <functional>
+
+#include "server/blobs/file_blob_store.h"
+#include "tests/server/step.h"
+
+namespace hasrun {
+namespace {
+
+using BlobStoreFactory =
+    absl::StatusOr<std::unique_ptr<BlobStore>> (*)(const std::string&);
+
+class BlobStoreContract : public testing::TestWithParam<BlobStoreFactory> {
+ protected:
+  void SetUp() override { store_ = GetParam()(scratch_.path()).value(); }
+
+  CopyName Put(const std::string& bytes, uint64_t copy_id) {
+    const CopyName name{Digest::Of(bytes), copy_id};
+    const auto writer = store_->Create(name).value();
+    EXPECT_OK(writer->Append(bytes.substr(0, 3)));
+    EXPECT_OK(writer->Append(bytes.substr(3)));
+    EXPECT_OK(writer->Commit());
+    return name;
+  }
+
+  absl::StatusOr<std::string> Get(const CopyName& name, uint64_t offset = 0) {
+    ASSIGN_OR_RETURN(const auto reader, store_->Open(name));
+    std::string bytes(name.digest.size_bytes() - offset, '\0');
+    RETURN_IF_ERROR(reader->Read(offset, absl::MakeSpan(bytes)));
+    return bytes;
+  }
+
+  std::vector<CopyName> List() {
+    std::vector<CopyName> all;
+    EXPECT_OK(store_->List([&](absl::Span<const CopyName> names) {
+      all.insert(all.end(), names.begin(), names.end());
+      return absl::OkStatus();
+    }));
+    return all;
+  }
+
+  ScratchDirectory scratch_;
+  std::unique_ptr<BlobStore> store_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Files, BlobStoreContract,
+                         testing::Values(&OpenFileBlobStore));
+
+TEST_P(BlobStoreContract, ReadsBackFromAnyOffsetAfterReopening) {
+  const std::string bytes = Large("a", 9'000'001);
+  const CopyName name = Put(bytes, 1);
+  SetUp();
+  EXPECT_TRUE(Get(name).value() == bytes);
+  EXPECT_EQ(Get(name, 8'999'990).value(), bytes.substr(8'999'990));
+}
+
+TEST_P(BlobStoreContract, UnfinishedCopyIsListedButUnreadableAndThenGone) {
+  const CopyName name{Digest::Of("abcdef"), 7};
+  auto writer = store_->Create(name).value();
+  ASSERT_OK(writer->Append("abcdef"));
+  EXPECT_TRUE(FailsWith(Get(name), kDataLoss));
+  EXPECT_THAT(List(), testing::ElementsAre(name));
+  writer.reset();
+  EXPECT_THAT(List(), testing::IsEmpty());
+}
+
+TEST_P(BlobStoreContract, RemovingOneCopyLeavesAnother) {
+  const CopyName first = Put("same bytes", 1);
+  const CopyName second = Put("same bytes", ~uint64_t{0});
+  ASSERT_OK(store_->Remove(first));
+  ASSERT_OK(store_->Remove(first));
+  EXPECT_TRUE(FailsWith(Get(first), kDataLoss));
+  EXPECT_EQ(Get(second).value(), "same bytes");
+  EXPECT_THAT(List(), testing::ElementsAre(second));
+}
+
+TEST_P(BlobStoreContract, ReaderOutlastsRemoval) {
+  const CopyName name = Put("still here", 1);
+  const auto reader = store_->Open(name).value();
+  ASSERT_OK(store_->Remove(name));
+  std::string bytes(10, '\0');
+  ASSERT_OK(reader->Read(0, absl::MakeSpan(bytes)));
+  EXPECT_EQ(bytes, "still here");
+}
+
+TEST_P(BlobStoreContract, WhatIsSetAsideIsNeitherReadNorListed) {
+  const CopyName name = Put("damaged", 1);
+  ASSERT_OK(store_->SetAside(name));
+  ASSERT_OK(store_->SetAside(name));
+  EXPECT_TRUE(FailsWith(Get(name), kDataLoss));
+  EXPECT_THAT(List(), testing::IsEmpty());
+  EXPECT_OK(store_->DiscardSetAside());
+}
+
+}  // namespace
+}  // namespace hasrun
