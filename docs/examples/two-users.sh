@@ -4,6 +4,12 @@
 # samtools and bcftools. `./dev demo` sees to all that.
 set -euo pipefail
 
+# hasrun caches no step that inherits a descriptor, and some terminals leak one.
+for descriptor in /proc/self/fd/*; do
+  descriptor=${descriptor##*/}
+  ((descriptor <= 2 || descriptor == 255)) || exec {descriptor}<&-
+done
+
 examples=/usr/share/doc/bowtie2/examples
 scratch=$(mktemp -d -p "${TMPDIR:-/var/tmp}" hasrun-demo.XXXXXX)
 
@@ -23,6 +29,7 @@ step() {
   echo "  \$ ${*@Q}" | sed -E "s/'([-_./[:alnum:]]+)'/\1/g"
   "$@" >log 2>&1 || { cat log >&2 && exit 1; }
   echo "    $(tail -n 1 log)"
+  grep -q "^hasrun: $expected" log || { echo "This should say '$expected'." >&2 && exit 1; }
   rm log
 }
 
@@ -48,10 +55,10 @@ as_user() {
 }
 
 echo "The first user runs the pipeline:"
-as_user first
+expected=stored as_user first
 echo
 echo "A second user, in another home and directory, types the same commands:"
-as_user second
+expected=hit as_user second
 echo
 diff -r -x .hasrun -x ref.fa.fai "$scratch/first/first-project" "$scratch/second/second-project"
 echo "Both have the same files, byte for byte, and nothing ran twice."

@@ -43,6 +43,11 @@ def main() -> None:
     for group in groups:
         path += map(str, getattr(group, "NEEDS", Needs()).install())
 
+    # hasrun caches no step that inherits a descriptor, and shells leak some.
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):
+            os.set_inheritable(descriptor, descriptor <= 2)
+
     rows: list[Row] = []
     for group in groups:
         print(f"Measuring {group.__name__.rpartition('.')[2]}", file=sys.stderr)

@@ -112,11 +112,12 @@ class Restorer {
   absl::Status SwapIn(const Job& job, Displacer& displacer) {
     const Placement& placement = job.placement;
     const RestorePlan& plan = job.plan;
-    // A directory that takes several renames to mend is away meanwhile, so
-    // that a mix of old and new can never pass for the output.
+    // A directory is away while it is mended, so that a mix of old and new can
+    // never pass for the output, and nothing is displaced into it.
+    const bool mended = plan.pieces.empty() ? !plan.extras.empty()
+                                            : plan.pieces[0].first_node != 0;
     std::string base = placement.path;
-    if (placement.mode == Placement::Mode::kWhole &&
-        plan.pieces.size() + plan.extras.size() > 1) {
+    if (placement.mode == Placement::Mode::kWhole && mended) {
       ASSIGN_OR_RETURN(base, displacer.Hide(placement.path));
     }
     const auto move_aside = [&](const std::string& path) {
