@@ -1,13 +1,17 @@
 #include "client/src/command/descriptors.h"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/text_search.h"
 #include "client/src/local/stamp.h"
 #include "common/files.h"
 #include "common/limits.h"
@@ -43,6 +47,37 @@ bool CanCarryData(int fd) {
          S_ISBLK(stamp.mode);
 }
 
+std::vector<int> InheritedDescriptors(const Variables& variables) {
+  std::vector<int> inherited;
+  for (const std::string& name :
+       ListDirectory("/proc/self/fd").value_or(std::vector<std::string>())) {
+    int fd = 0;
+    if (absl::SimpleAtoi(name, &fd) && fd > STDERR_FILENO && CanCarryData(fd) &&
+        !IsJobserver(name, variables)) {
+      inherited.push_back(fd);
+    }
+  }
+  return inherited;
+}
+
+// As /dev/fd/63 and <&63 do.
+bool Mentions(absl::string_view text, int fd) {
+  for (const char* before : {"/fd/", "<&", ">&"}) {
+    const std::string mention = absl::StrCat(before, fd);
+    for (size_t at = text.find(mention); at != absl::string_view::npos;
+         at = text.find(mention, at + 1)) {
+      if (StartsWithPath(text.substr(at), mention)) return true;
+    }
+  }
+  return false;
+}
+
+std::string DescribeSideChannel(int fd) {
+  return absl::StrCat("the command inherits descriptor ", fd,
+                      ", as with <(...); use a file, or close it with ", fd,
+                      "<&-");
+}
+
 bool NamesAFifo(const std::string& text) {
   return text.size() <= limits::kPathBytes && !IsWithin(text, "/dev") &&
          !IsWithin(text, "/proc") &&
@@ -53,14 +88,17 @@ bool NamesAFifo(const std::string& text) {
 
 std::string FindSideChannel(absl::Span<const std::string> arguments,
                             const Variables& variables) {
-  for (const std::string& name :
-       ListDirectory("/proc/self/fd").value_or(std::vector<std::string>())) {
-    int fd = 0;
-    if (absl::SimpleAtoi(name, &fd) && fd > STDERR_FILENO && CanCarryData(fd) &&
-        !IsJobserver(name, variables)) {
-      return absl::StrCat("the command inherits descriptor ", fd,
-                          ", as with <(...); use a file, or close it with ", fd,
-                          "<&-");
+  constexpr int kHighestInAnyShell = 9;
+  for (const int fd : InheritedDescriptors(variables)) {
+    const auto tells = [&](absl::string_view text) {
+      return Mentions(text, fd);
+    };
+    if (fd <= kHighestInAnyShell ||
+        std::any_of(arguments.begin(), arguments.end(), tells) ||
+        std::any_of(
+            variables.begin(), variables.end(),
+            [&](const auto& variable) { return tells(variable.second); })) {
+      return DescribeSideChannel(fd);
     }
   }
   for (const std::string& argument : arguments) {
@@ -71,6 +109,26 @@ std::string FindSideChannel(absl::Span<const std::string> arguments,
     }
   }
   return "";
+}
+
+StrayDescriptors::StrayDescriptors(const Variables& variables) {
+  for (const int fd : InheritedDescriptors(variables)) {
+    if (!events_.valid())
+      events_ = Descriptor(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+    const int watch = inotify_add_watch(
+        events_.get(), absl::StrCat("/proc/self/fd/", fd).c_str(),
+        IN_ACCESS | IN_MODIFY | IN_OPEN);
+    (watch < 0 ? unwatched_ : watched_[watch]) = fd;
+  }
+}
+
+std::string StrayDescriptors::FindUse() const {
+  if (unwatched_ >= 0) return DescribeSideChannel(unwatched_);
+  inotify_event event;
+  if (read(events_.get(), &event, sizeof event) <= 0) return "";
+  const auto found = watched_.find(event.wd);
+  return DescribeSideChannel(
+      (found == watched_.end() ? watched_.begin() : found)->second);
 }
 
 std::vector<KeptPath> RedirectedFiles() {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "client/src/base/launch.h"
+#include "client/src/command/descriptors.h"
 #include "client/src/command/standard_input.h"
 #include "client/src/command/stream_relay.h"
 #include "client/src/local/path_lock.h"
@@ -73,6 +74,7 @@ class CommandRunner {
 
   absl::StatusOr<std::string> Execute(const CommandInput& input,
                                       Streams& streams) {
+    const StrayDescriptors strays(command_.caller_variables);
     ASSIGN_OR_RETURN(const auto relay, StreamRelay::Create(streams));
     Launch launch{resolved_.program,
                   command_.arguments,
@@ -104,7 +106,7 @@ class CommandRunner {
     if (signals_.received() != 0) return "the command was sent a signal";
     if (!ending.delivery.ok()) return std::string(ending.delivery.message());
     if (input.Changed(session_)) return "standard input changed during the run";
-    return ending.incomplete;
+    return ending.incomplete.empty() ? strays.FindUse() : ending.incomplete;
   }
 
   absl::Status CommandFailed(int wait_status) {
