@@ -42,8 +42,9 @@ pipeline() {
     'bcftools mpileup --no-version -Ou -f ref.fa aln.bam | bcftools call --no-version -mv --ploidy 1 -Ov -o calls.vcf'
 }
 
-# Each user has a home and a project directory of their own.
+# as_user NAME OUTCOME: each user has a home and a project directory of their own.
 as_user() {
+  local expected=$2
   export HOME=$scratch/$1
   mkdir -p "$HOME/$1-project"
   cd "$HOME/$1-project"
@@ -55,10 +56,10 @@ as_user() {
 }
 
 echo "The first user runs the pipeline:"
-expected=stored as_user first
+as_user first stored
 echo
 echo "A second user, in another home and directory, types the same commands:"
-expected=hit as_user second
+as_user second hit
 echo
 diff -r -x .hasrun -x ref.fa.fai "$scratch/first/first-project" "$scratch/second/second-project"
 echo "Both have the same files, byte for byte, and nothing ran twice."
