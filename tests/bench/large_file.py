@@ -1,5 +1,6 @@
 """Storing and restoring one large file: time beside hashing and copying, and memory."""
 
+import mmap
 import os
 from collections.abc import Iterator
 from statistics import median
@@ -11,24 +12,36 @@ from tests.bench.harness.table import Row, mebibytes, within
 NEEDS = Needs(apt=["openssl", "time"])
 
 
+def prepare_to_write(size: int) -> None:
+    """Leaves no dirty pages, and free memory that was in use a moment ago.
+
+    A virtual machine may hand idle memory back to its host. Writing into such
+    pages made `cp` eight times slower, and which trial meets them is chance.
+    """
+    os.sync()
+    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+    mmap.mmap(-1, size + size // 2, flags=flags).close()
+
+
 def measure_time(bench: Bench, size: int) -> Iterator[Row]:
     producer, consumer = bench.user(), bench.user()
 
     def store() -> float:
         (producer / "big").unlink(missing_ok=True)
         write_random(producer / "big", size)
+        prepare_to_write(size)
         return timed(producer, "hasrun", "put", "big")
 
     def restore() -> float:
         fingerprint = producer.entries("-n", "1")[0]["fingerprint"]
-        os.sync()
+        prepare_to_write(size)
         elapsed = timed(consumer, "hasrun", "get", fingerprint)
         timed(consumer, "cmp", "big", producer / "big")
         (consumer / "big").unlink()
         return elapsed
 
     def copy() -> float:
-        os.sync()
+        prepare_to_write(size)
         elapsed = timed(producer, "sh", "-c", "cp --reflink=never big copy && sync copy")
         (producer / "copy").unlink()
         return elapsed
