@@ -101,6 +101,18 @@ absl::StatusOr<std::vector<std::string>> ListDirectory(
   return names;
 }
 
+uint64_t ShallowDiskBytes(const std::string& directory) {
+  uint64_t total = 0;
+  for (const std::string& name :
+       ListDirectory(directory).value_or(std::vector<std::string>())) {
+    struct stat status;
+    if (lstat(absl::StrCat(directory, "/", name).c_str(), &status) == 0) {
+      total += status.st_blocks * uint64_t{512};
+    }
+  }
+  return total;
+}
+
 absl::Status RemoveRecursively(const std::string& path) {
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
   if (errno != EISDIR) return ERRNO_ERROR("removing ", Quote(path));

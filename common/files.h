@@ -62,6 +62,10 @@ absl::Status MakeDirectories(const std::string& path, mode_t mode = 0777);
 // The names in a directory, less "." and "..", sorted by their bytes.
 absl::StatusOr<std::vector<std::string>> ListDirectory(const std::string& path);
 
+// What the things in a directory take on disk, not counting what lies within
+// them. 0 for whatever is gone or can't be seen.
+uint64_t ShallowDiskBytes(const std::string& directory);
+
 // Like rm -rf, also where directories are read-only. Follows no symlink.
 absl::Status RemoveRecursively(const std::string& path);
 

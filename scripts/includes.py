@@ -13,13 +13,14 @@ MAY_INCLUDE = {
     "proto/": (),
     "client/": ("proto/",),
     "server/": ("proto/",),
+    "server/admin/": ("proto/", "server/blobs/", "server/cache/", "server/index/"),
     "server/auth/": ("proto/", "server/index/", "server/metrics/"),
     "server/blobs/": ("proto/", "server/metrics/"),
     "server/cache/": ("proto/", "server/blobs/", "server/index/", "server/log/", "server/metrics/"),
     "server/index/": ("proto/", "server/metrics/"),
     "server/log/": (),
     "server/metrics/": (),
-    "server/rpc/": ("proto/", "server/auth/", "server/cache/", "server/log/", "server/metrics/"),
+    "server/rpc/": ("proto/", "server/admin/", "server/auth/", "server/cache/", "server/log/", "server/metrics/"),
 }
 
 # A library's headers, and the only places that may include them.

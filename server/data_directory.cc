@@ -48,9 +48,14 @@ absl::StatusOr<bool> CheckFormat(const std::string& path) {
   return true;
 }
 
+absl::Status WriteFormat(const std::string& path) {
+  return WriteSyncedFile(path, "format",
+                         absl::StrCat(kFormatPrefix, kFormat, "\n"));
+}
+
 }  // namespace
 
-absl::StatusOr<DataDirectory> DataDirectory::Open(const std::string& path) {
+absl::StatusOr<DataDirectory> DataDirectory::Lock(const std::string& path) {
   RETURN_IF_ERROR(MakeSyncedDirectory(path));
   RETURN_IF_ERROR(CheckFormat(path).status());
   DataDirectory directory;
@@ -68,12 +73,28 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(const std::string& path) {
   std::error_code error;
   directory.path_ = std::filesystem::canonical(path, error);
   if (error) return SystemError(error.value(), "resolving ", Quote(path));
-  ASSIGN_OR_RETURN(const bool set_up, CheckFormat(path));
-  if (!set_up) {
-    RETURN_IF_ERROR(WriteSyncedFile(
-        path, "format", absl::StrCat(kFormatPrefix, kFormat, "\n")));
-  }
   return directory;
+}
+
+absl::StatusOr<DataDirectory> DataDirectory::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(DataDirectory directory, Lock(path));
+  ASSIGN_OR_RETURN(const bool set_up, CheckFormat(path));
+  if (!set_up) RETURN_IF_ERROR(WriteFormat(path));
+  return directory;
+}
+
+absl::Status DataDirectory::Create(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(const std::string&)> fill) {
+  ASSIGN_OR_RETURN(const DataDirectory directory, Lock(path));
+  ASSIGN_OR_RETURN(const bool set_up, CheckFormat(path));
+  if (set_up) {
+    return FailedPrecondition(
+        Quote(path),
+        " holds a store already; give --dir an empty or new directory");
+  }
+  RETURN_IF_ERROR(fill(directory.path()));
+  return WriteFormat(path);
 }
 
 }  // namespace hasrun

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/files.h"
 
@@ -18,11 +19,20 @@ class DataDirectory {
   // something else, or another format; nothing was touched.
   static absl::StatusOr<DataDirectory> Open(const std::string& path);
 
+  // Makes a data directory of an absent or empty one, with what `fill` puts
+  // at the absolute path that it is given. Until that is done, no daemon takes
+  // it.
+  static absl::Status Create(
+      const std::string& path,
+      absl::FunctionRef<absl::Status(const std::string&)> fill);
+
   // Absolute.
   const std::string& path() const { return path_; }
 
  private:
   DataDirectory() = default;
+  // Leaves it without a format if it had none.
+  static absl::StatusOr<DataDirectory> Lock(const std::string& path);
 
   std::string path_;
   Descriptor lock_;

@@ -4,8 +4,10 @@
 
 #include "common/units.h"
 #include "common/version.h"
+#include "server/cache/policy.h"
 #include "server/log/log.h"
 #include "server/process.h"
+#include "server/restore.h"
 
 namespace hasrun {
 namespace {
@@ -46,6 +48,18 @@ void AddFlags(CLI::App& app, DaemonOptions& options) {
   AddParsed(app, "--max-size", options.cache.eviction.max_size_bytes, ParseSize,
             "What the data directory may take on disk, such as 500G")
       ->type_name("SIZE");
+  AddParsed(
+      app, "--min-free", options.cache.eviction.min_free_bytes, ParseSize,
+      "What to leave free on the disk (default: 1G, less on a small disk)")
+      ->type_name("SIZE");
+  AddParsed(app, "--max-age", options.cache.eviction.max_age, ParseDuration,
+            "Evict results that go unused for this long, such as 90d")
+      ->type_name("DURATION");
+  AddParsed(app, "--eviction-policy", options.cache.eviction.policy,
+            ParseEvictionPolicy,
+            "What to keep: what saves most compute per byte (default), or what "
+            "was used last")
+      ->type_name("cost|lru");
   AddParsed(app, "--idle-exit", options.idle_exit, ParseDuration,
             "Exit after this long without a call, such as 10m")
       ->type_name("DURATION");
@@ -56,12 +70,20 @@ int Main(int argc, char** argv) {
                "hasrund");
   DaemonOptions options;
   AddFlags(app, options);
+  std::string backup;
+  CLI::App* restore =
+      app.add_subcommand("restore", "Make DIR from a backup, and exit")
+          ->fallthrough();
+  restore->add_option("--from", backup, "What `hasrun admin backup` wrote")
+      ->required()
+      ->type_name("DIR");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  const absl::Status status = RunDaemon(options);
+  const absl::Status status =
+      *restore ? RestoreBackup(backup, options.directory) : RunDaemon(options);
   if (status.ok()) return 0;
   Log(Severity::kError, status.message());
   return absl::IsAlreadyExists(status) ? kDirectoryInUse : kFailure;

@@ -1,11 +1,19 @@
 #include "server/store.h"
 
+#include <unistd.h>
+
 #include "common/status.h"
 #include "server/blobs/file_blob_store.h"
 #include "server/blobs/sync.h"
 #include "server/index/rocks_index.h"
 
 namespace hasrun {
+namespace {
+
+// Left by a daemon that stopped cleanly. Without it there may be stray files.
+constexpr const char* kTidyMarker = "/tidy";
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(
     const std::string& directory, const CacheOptions& options) {
@@ -21,11 +29,24 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(
   store->cache_ =
       std::make_unique<Cache>(*store->index_, *store->blob_store_, options);
   RETURN_IF_ERROR(store->cache_->namespaces.Load());
+  RETURN_IF_ERROR(store->cache_->space.Measure().status());
+  if (unlink((path + kTidyMarker).c_str()) == 0) {
+    RETURN_IF_ERROR(SyncPath(path));
+    store->cache_->copies.ExpectNoStrays();
+  }
+  store->housekeeper_ = std::make_unique<Housekeeper>(*store->cache_);
   return store;
 }
 
 Store::~Store() {
-  if (cache_) cache_->use_log.Flush().IgnoreError();
+  if (!housekeeper_) return;
+  housekeeper_.reset();
+  const bool tidy = !cache_->copies.may_have_strays();
+  cache_.reset();
+  if (tidy) {
+    hasrun::Open(directory_.path() + kTidyMarker, O_WRONLY | O_CREAT, 0600)
+        .IgnoreError();
+  }
 }
 
 }  // namespace hasrun

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/cache/cache.h"
+#include "server/cache/housekeeper.h"
 #include "server/data_directory.h"
 
 namespace hasrun {
@@ -27,6 +28,7 @@ class Store {
   std::unique_ptr<Index> index_;
   std::unique_ptr<BlobStore> blob_store_;
   std::unique_ptr<Cache> cache_;
+  std::unique_ptr<Housekeeper> housekeeper_;
 };
 
 }  // namespace hasrun

@@ -52,12 +52,6 @@ void PrintEntry(const Entry& entry, const Recipe& recipe) {
   }
 }
 
-std::string Shorten(const std::string& text) {
-  constexpr size_t kWidth = 70;
-  return text.size() <= kWidth ? Printable(text)
-                               : Printable(text.substr(0, kWidth)) + "...";
-}
-
 }  // namespace
 
 absl::StatusOr<int> Has(Arguments arguments) {

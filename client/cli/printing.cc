@@ -47,6 +47,12 @@ std::string ShortName(const Hash& fingerprint) {
   return fingerprint.ToString().substr(0, 12);
 }
 
+std::string Shorten(const std::string& text) {
+  constexpr size_t kWidth = 70;
+  return text.size() <= kWidth ? Printable(text)
+                               : Printable(text.substr(0, kWidth)) + "...";
+}
+
 std::string FormatAge(absl::Time time) {
   const absl::Duration age = absl::Now() - time;
   return age < absl::Seconds(1) ? "just now" : FormatElapsed(age) + " ago";

@@ -21,6 +21,8 @@ void Tell(absl::string_view message);
 
 // The start of a fingerprint, which commands accept for the whole.
 std::string ShortName(const Hash& fingerprint);
+// Printable, and cut to fit a table's cell.
+std::string Shorten(const std::string& text);
 // "3.0 h ago".
 std::string FormatAge(absl::Time time);
 // In UTC, as RFC 3339 has it.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "client/cli/admin/admin.h"
 #include "client/cli/commands.h"
 #include "client/cli/flags.h"
 #include "client/cli/invocation.h"
@@ -24,6 +25,7 @@ constexpr Subcommand kCommands[] = {
     {"get", "Restore the outputs of a stored result", Get},
     {"put", "Store files and directories", Put},
     {"hash", "Print the SHA-256 of files and directories", HashPaths},
+    {"admin", "Evict, pin, check and back up", Admin},
 };
 
 // Otherwise the next file that we open would take a standard stream's place.

@@ -43,6 +43,14 @@ class BlobReader {
   virtual std::string path() const = 0;
 };
 
+// The disk of this machine that a blob store uses.
+struct LocalDisk {
+  uint64_t size_bytes = 0;
+  uint64_t free_bytes = 0;
+  // What the store takes of it besides its copies.
+  uint64_t overhead_bytes = 0;
+};
+
 // The bytes of large blobs. It neither verifies them nor knows who may read
 // them. Thread-safe; calls may wait on disk. ResourceExhausted means no room.
 class BlobStore {
@@ -61,6 +69,7 @@ class BlobStore {
   virtual absl::Status SetAside(const CopyName& name) = 0;
   // Deletes what was set aside.
   virtual absl::Status DiscardSetAside() = 0;
+  virtual absl::StatusOr<LocalDisk> MeasureDisk() = 0;
   // Visits every copy, unfinished ones too, a batch at a time.
   virtual absl::Status List(
       absl::FunctionRef<absl::Status(absl::Span<const CopyName>)> visit) = 0;

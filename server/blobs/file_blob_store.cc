@@ -1,6 +1,7 @@
 #include "server/blobs/file_blob_store.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -66,7 +67,8 @@ class FileReader final : public BlobReader {
 class FileBlobStore final : public BlobStore {
  public:
   explicit FileBlobStore(const std::string& directory)
-      : blobs_(directory + "/blobs"),
+      : directory_(directory),
+        blobs_(directory + "/blobs"),
         uploads_(directory + "/uploads"),
         damaged_(directory + "/damaged") {}
 
@@ -97,6 +99,12 @@ class FileBlobStore final : public BlobStore {
 
   absl::Status Remove(const CopyName& name) override {
     RETURN_IF_ERROR(Unlink(BlobPath(name)));
+    {
+      // Empty shards would take much of a small store. This fails for any
+      // other.
+      const absl::MutexLock lock(&shards_);
+      rmdir(ShardPath(name).c_str());
+    }
     return Unlink(UploadPath(name));
   }
 
@@ -114,6 +122,17 @@ class FileBlobStore final : public BlobStore {
     return RemoveRecursively(damaged_);
   }
 
+  absl::StatusOr<LocalDisk> MeasureDisk() override {
+    struct statvfs disk;
+    if (statvfs(directory_.c_str(), &disk) != 0) {
+      return ERRNO_ERROR("measuring ", Quote(directory_));
+    }
+    return LocalDisk{disk.f_blocks * disk.f_frsize,
+                     disk.f_bavail * disk.f_frsize,
+                     ShallowDiskBytes(directory_) + ShallowDiskBytes(blobs_) +
+                         ShallowDiskBytes(damaged_)};
+  }
+
   absl::Status List(absl::FunctionRef<absl::Status(absl::Span<const CopyName>)>
                         visit) override {
     ASSIGN_OR_RETURN(std::vector<std::string> directories,
@@ -123,9 +142,11 @@ class FileBlobStore final : public BlobStore {
     for (std::string& name : directories) name.insert(0, blobs_ + "/");
     directories.insert(directories.begin(), uploads_);
     for (const std::string& directory : directories) {
-      ASSIGN_OR_RETURN(const auto file_names, ListDirectory(directory));
+      const auto file_names = ListDirectory(directory);
+      if (absl::IsNotFound(file_names.status())) continue;
+      RETURN_IF_ERROR(file_names.status());
       std::vector<CopyName> names;
-      for (const std::string& file_name : file_names) {
+      for (const std::string& file_name : *file_names) {
         if (auto name = ParseFileName(file_name)) names.push_back(*name);
       }
       RETURN_IF_ERROR(visit(names));
@@ -137,12 +158,12 @@ class FileBlobStore final : public BlobStore {
   absl::Status Install(const CopyName& name) {
     const std::string shard = ShardPath(name);
     {
-      // Or a second writer could find the shard made, but not yet synced.
-      const absl::MutexLock lock(&making_shard_);
+      // Or a writer could find its shard not yet synced, or removed again.
+      const absl::MutexLock lock(&shards_);
       RETURN_IF_ERROR(MakeSyncedDirectory(shard));
-    }
-    if (rename(UploadPath(name).c_str(), BlobPath(name).c_str()) != 0) {
-      return ERRNO_ERROR("moving an upload into ", Quote(shard));
+      if (rename(UploadPath(name).c_str(), BlobPath(name).c_str()) != 0) {
+        return ERRNO_ERROR("moving an upload into ", Quote(shard));
+      }
     }
     return SyncPath(shard);
   }
@@ -159,10 +180,11 @@ class FileBlobStore final : public BlobStore {
     return absl::StrCat(uploads_, "/", FileName(name));
   }
 
+  const std::string directory_;
   const std::string blobs_;
   const std::string uploads_;
   const std::string damaged_;
-  absl::Mutex making_shard_;
+  absl::Mutex shards_;
 };
 
 class FileWriter final : public BlobWriter {

@@ -88,6 +88,9 @@ absl::Status Blobs::Write(const Scope& scope,
   uint64_t size_bytes = 0;
   for (const ClaimedBlob& blob : blobs) size_bytes += blob.bytes.size();
   if (size_bytes == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      const auto room,
+      space_.Reserve(scope.home, size_bytes + RowBytes(blobs.size())));
   for (const ClaimedBlob& blob : blobs) {
     if (blob.digest.empty()) continue;
     if (IsSmall(blob.digest)) {
@@ -104,7 +107,8 @@ absl::Status Blobs::Write(const Scope& scope,
 
 absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
   if (!absl::IsDataLoss(status)) return status;
-  const absl::Status withdrawn = copies_.Withdraw(blob, status.message());
+  const absl::Status withdrawn =
+      copies_.Withdraw(blob, status.message()).status();
   if (!withdrawn.ok()) Log(Severity::kError, withdrawn.message());
   return absl::DataLossError(absl::StrCat("the stored blob ",
                                           blob.digest.ToString(),
@@ -188,9 +192,11 @@ absl::StatusOr<std::optional<std::string>> Blobs::ReadVerified(
   return std::nullopt;
 }
 
-absl::Status Blobs::Examine(const StoredBlob& blob, Depth depth) {
+absl::Status Blobs::ReadThrough(
+    const StoredBlob& blob,
+    absl::FunctionRef<absl::Status(absl::string_view)> take) {
   ASSIGN_OR_RETURN(const auto reader, OpenCopy(blob));
-  if (depth == Depth::kSize) return absl::OkStatus();
+
   const uint64_t size_bytes = blob.digest.size_bytes();
   Hasher hasher;
   std::string chunk;
@@ -199,6 +205,7 @@ absl::Status Blobs::Examine(const StoredBlob& blob, Depth depth) {
                                     size_bytes - hasher.size_bytes()));
     RETURN_IF_ERROR(reader->Read(hasher.size_bytes(), absl::MakeSpan(chunk)));
     hasher.Update(chunk);
+    RETURN_IF_ERROR(take(chunk));
   }
   return hasher.Finish() == blob.digest ? absl::OkStatus() : Altered();
 }
@@ -210,9 +217,9 @@ absl::StatusOr<std::vector<uint32_t>> Blobs::Recheck(
   absl::flat_hash_set<Digest> seen;
   for (const auto& blob : found) {
     if (!blob || !seen.insert(blob->digest).second) continue;
-    const absl::Status status = Examine(*blob, Depth::kContent);
+    const absl::Status status = ReadThrough(*blob);
     RETURN_IF_ERROR(absl::IsDataLoss(status)
-                        ? copies_.Withdraw(*blob, status.message())
+                        ? copies_.Withdraw(*blob, status.message()).status()
                         : status);
   }
   ASSIGN_OR_RETURN(found, storage_.index.FindBlobs(scope.readable, digests));

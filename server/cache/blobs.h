@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/cache/copies.h"
+#include "server/cache/space.h"
 #include "server/cache/storage.h"
 
 namespace hasrun {
@@ -28,8 +29,8 @@ absl::Status Verify(absl::Span<const ClaimedBlob> blobs);
 // disk.
 class Blobs {
  public:
-  Blobs(Storage& storage, Copies& copies)
-      : storage_(storage), copies_(copies) {}
+  Blobs(Storage& storage, Copies& copies, Space& space)
+      : storage_(storage), copies_(copies), space_(space) {}
 
   // The positions of those that the scope lacks. The others are held.
   absl::StatusOr<std::vector<uint32_t>> FindMissing(
@@ -57,19 +58,23 @@ class Blobs {
   absl::StatusOr<std::vector<uint32_t>> Recheck(
       const Scope& scope, absl::Span<const Digest> digests);
 
-  enum class Depth { kSize, kContent };
-  // DataLoss if the copy is damaged. Withdraws nothing.
-  absl::Status Examine(const StoredBlob& blob, Depth depth);
+  // These two return DataLoss if the copy is damaged, but withdraw nothing.
+  absl::StatusOr<std::unique_ptr<BlobReader>> OpenCopy(const StoredBlob& blob);
+  // Passes on the pieces as they come, and verifies them at the end.
+  absl::Status ReadThrough(
+      const StoredBlob& blob,
+      absl::FunctionRef<absl::Status(absl::string_view)> take =
+          [](absl::string_view) { return absl::OkStatus(); });
 
  private:
   class WatchedReader;
 
-  absl::StatusOr<std::unique_ptr<BlobReader>> OpenCopy(const StoredBlob& blob);
   // Withdraws the blob if `status` is DataLoss, and returns `status`.
   absl::Status Notice(const StoredBlob& blob, const absl::Status& status);
 
   Storage& storage_;
   Copies& copies_;
+  Space& space_;
 };
 
 }  // namespace hasrun

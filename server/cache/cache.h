@@ -5,9 +5,11 @@
 
 #include "server/cache/blobs.h"
 #include "server/cache/copies.h"
+#include "server/cache/evictor.h"
 #include "server/cache/finder.h"
 #include "server/cache/namespaces.h"
 #include "server/cache/publisher.h"
+#include "server/cache/space.h"
 #include "server/cache/storage.h"
 #include "server/cache/uploads.h"
 #include "server/cache/use_log.h"
@@ -15,7 +17,8 @@
 namespace hasrun {
 
 // The rules of the cache, over any index and blob store: its parts, wired
-// together. Call `namespaces.Load()` first.
+// together. Before it serves, load its namespaces, measure its space and give
+// it a Housekeeper.
 struct Cache {
   Cache(Index& index, BlobStore& blob_store, CacheOptions options)
       : storage{index, blob_store, std::move(options)} {}
@@ -24,10 +27,12 @@ struct Cache {
   Namespaces namespaces{storage.index};
   UseLog use_log{storage.index};
   Copies copies{storage};
-  Blobs blobs{storage, copies};
-  Uploads uploads{storage, copies, blobs};
+  Space space{storage, namespaces, copies};
+  Blobs blobs{storage, copies, space};
+  Uploads uploads{storage, copies, space, blobs};
   Finder finder{storage, blobs, use_log};
-  Publisher publisher{storage, blobs};
+  Publisher publisher{storage, space, blobs};
+  Evictor evictor{storage, space, copies, uploads, use_log};
 };
 
 }  // namespace hasrun

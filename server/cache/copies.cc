@@ -47,7 +47,7 @@ absl::Status Copies::Add(const std::string& namespace_name,
                   : status;
   if (!replaced.ok()) {
     // The rows may have been written even so. Only a later look can tell.
-    if (!copies.empty()) left_strays_ = true;
+    if (!copies.empty()) may_have_strays_ = true;
     return replaced.status();
   }
   Delete(*replaced);
@@ -65,6 +65,9 @@ void Copies::Delete(absl::Span<const StoredBlob> orphans) {
     const absl::MutexLock lock(&mutex_);
     if (pauses_ > 0) {
       postponed_.insert(postponed_.end(), orphans.begin(), orphans.end());
+      for (const StoredBlob& blob : orphans) {
+        postponed_bytes_ += blob.digest.size_bytes();
+      }
       return;
     }
   }
@@ -72,28 +75,34 @@ void Copies::Delete(absl::Span<const StoredBlob> orphans) {
     const absl::Status status =
         storage_.blob_store.Remove({blob.digest, blob.copy_id});
     if (!status.ok()) {
-      left_strays_ = true;
+      may_have_strays_ = true;
       Log(Severity::kWarning, status.message());
     }
   }
 }
 
-absl::Status Copies::Withdraw(const StoredBlob& blob, absl::string_view cause) {
+absl::StatusOr<uint64_t> Copies::Withdraw(const StoredBlob& blob,
+                                          absl::string_view cause) {
   ASSIGN_OR_RETURN(const Removal removal,
                    storage_.index.WithdrawBlob(blob, storage_.Now()));
-  if (removal.blobs == 0) return absl::OkStatus();
+  if (removal.blobs == 0) return 0;
   ++storage_.counters.damaged_blobs;
   storage_.counters.withdrawn_entries += removal.entries.size();
   Log(Severity::kWarning,
       absl::StrCat("the blob ", blob.digest.ToString(), " is damaged (", cause,
                    "); entries withdrawn: ", removal.entries.size()));
   Finish(removal);
-  if (blob.store == StoredBlob::Store::kIndex) return absl::OkStatus();
-  return storage_.blob_store.SetAside({blob.digest, blob.copy_id});
+  if (blob.store == StoredBlob::Store::kBlobStore) {
+    // On a full disk it can't be moved, and is deleted.
+    const absl::Status status =
+        storage_.blob_store.SetAside({blob.digest, blob.copy_id});
+    if (!status.ok()) Delete({blob});
+  }
+  return removal.entries.size();
 }
 
 absl::StatusOr<uint64_t> Copies::RemoveStrays(absl::FunctionRef<bool()> stop) {
-  left_strays_ = false;
+  may_have_strays_ = false;
   uint64_t count = 0;
   const auto remove_among = [&](absl::Span<const CopyName> listed) {
     if (stop()) return absl::CancelledError("stopped looking for strays");
@@ -125,7 +134,7 @@ absl::StatusOr<uint64_t> Copies::RemoveStrays(absl::FunctionRef<bool()> stop) {
   };
   if (absl::Status status = storage_.blob_store.List(remove_among);
       !status.ok()) {
-    left_strays_ = true;
+    may_have_strays_ = true;
     return status;
   }
   return count;
@@ -143,6 +152,9 @@ absl::Status Copies::WithoutDeleting(absl::FunctionRef<absl::Status()> work) {
     if (--pauses_ == 0) orphans.swap(postponed_);
   }
   Delete(orphans);
+  for (const StoredBlob& blob : orphans) {
+    postponed_bytes_ -= blob.digest.size_bytes();
+  }
   return status;
 }
 

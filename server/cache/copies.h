@@ -46,23 +46,30 @@ class Copies {
   void Finish(const Removal& removal);
 
   // Sets a damaged copy aside and withdraws the entries that need it. Does
-  // nothing if the index has let go of that copy meanwhile.
-  absl::Status Withdraw(const StoredBlob& blob, absl::string_view cause);
+  // nothing if the index has let go of that copy meanwhile. Returns the number
+  // of those entries.
+  absl::StatusOr<uint64_t> Withdraw(const StoredBlob& blob,
+                                    absl::string_view cause);
 
   // Deletes copies that no row names, as a crash leaves them. Returns their
   // number. Cancelled once `stop` says so.
   absl::StatusOr<uint64_t> RemoveStrays(absl::FunctionRef<bool()> stop);
-  // Whether a failure has left one since RemoveStrays last began.
-  bool left_strays() const { return left_strays_; }
+  // True until RemoveStrays has finished or `ExpectNoStrays` is called, and
+  // again after a failure.
+  bool may_have_strays() const { return may_have_strays_; }
+  void ExpectNoStrays() { may_have_strays_ = false; }
 
   // Runs `work` while no copy is deleted.
   absl::Status WithoutDeleting(absl::FunctionRef<absl::Status()> work);
+  // Of the copies whose deletion waits for that.
+  uint64_t postponed_bytes() const { return postponed_bytes_; }
 
  private:
   void Delete(absl::Span<const StoredBlob> orphans);
 
   Storage& storage_;
-  std::atomic<bool> left_strays_ = false;
+  std::atomic<bool> may_have_strays_ = true;
+  std::atomic<uint64_t> postponed_bytes_ = 0;
   absl::Mutex mutex_;
   absl::flat_hash_set<uint64_t> pending_ids_ ABSL_GUARDED_BY(mutex_);
   int pauses_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -77,30 +77,24 @@ class Inliner {
   std::vector<BlobContent> contents_;
 };
 
-absl::StatusOr<EntryQuery> QueryOf(const Scope& scope,
-                                   const ListOptions& options) {
+}  // namespace
+
+absl::StatusOr<Fingerprint> FirstWithPrefix(const std::string& prefix) {
   constexpr size_t kDigits = 2 * Hash::kSizeBytes;
-  EntryQuery query{.namespaces = scope.readable,
-                   .key = options.key,
-                   .after = options.page_token};
-  std::string first = options.fingerprint_prefix;
-  if (first.empty()) return query;
-  if (first.size() > kDigits ||
-      first.find_first_not_of("0123456789abcdef") != std::string::npos) {
-    return InvalidArgument(Quote(first),
+  if (prefix.empty() || prefix.size() > kDigits ||
+      prefix.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return InvalidArgument(Quote(prefix),
                            " is not the start of a fingerprint; give up to 64 "
                            "lower-case hexadecimal digits");
   }
-  first.resize(kDigits, '0');
-  ASSIGN_OR_RETURN(query.first_fingerprint, Hash::Parse(first));
-  return query;
+  return Hash::Parse(prefix + std::string(kDigits - prefix.size(), '0'));
 }
 
-bool Matches(const std::string& filter, const std::string& text) {
-  return filter.empty() || filter == text;
+bool HasProvenance(const v1::Entry& entry, absl::string_view label,
+                   absl::string_view user) {
+  return (label.empty() || label == entry.provenance().label()) &&
+         (user.empty() || user == entry.provenance().user());
 }
-
-}  // namespace
 
 absl::StatusOr<v1::Entry> ParseStoredEntry(absl::string_view encoded) {
   v1::Entry entry;
@@ -168,7 +162,13 @@ absl::StatusOr<EntryPage> Finder::List(const Scope& scope,
                                        const ListOptions& options) {
   // A filter that matches little gives short pages rather than slow ones.
   constexpr size_t kEntriesExamined = limits::kBatchItems;
-  ASSIGN_OR_RETURN(const EntryQuery query, QueryOf(scope, options));
+  EntryQuery query{.namespaces = scope.readable,
+                   .key = options.key,
+                   .after = options.page_token};
+  if (!options.fingerprint_prefix.empty()) {
+    ASSIGN_OR_RETURN(query.first_fingerprint,
+                     FirstWithPrefix(options.fingerprint_prefix));
+  }
   EntryPage page;
   std::string last_cursor;
   size_t examined = 0;
@@ -189,8 +189,7 @@ absl::StatusOr<EntryPage> Finder::List(const Scope& scope,
         last_cursor = std::string(cursor);
         absl::StatusOr<v1::Entry> entry = ParseStoredEntry(stored.encoded);
         failure = entry.status();
-        if (entry.ok() && Matches(options.label, entry->provenance().label()) &&
-            Matches(options.user, entry->provenance().user())) {
+        if (entry.ok() && HasProvenance(*entry, options.label, options.user)) {
           page_bytes += stored.encoded.size() + kFramingBytes;
           page.entries.push_back(*std::move(entry));
         }

@@ -15,6 +15,13 @@ namespace hasrun {
 // DataLoss unless `encoded` is an entry.
 absl::StatusOr<v1::Entry> ParseStoredEntry(absl::string_view encoded);
 
+// The first fingerprint that starts with these hexadecimal digits.
+absl::StatusOr<Fingerprint> FirstWithPrefix(const std::string& prefix);
+
+// An empty label or user matches any.
+bool HasProvenance(const v1::Entry& entry, absl::string_view label,
+                   absl::string_view user);
+
 struct BlobContent {
   Digest digest;
   std::string bytes;

@@ -97,7 +97,9 @@ NewEntry Describe(Publication& publication, EntryParts parts,
                  .watch_list = parts.watch_list,
                  .replaces = std::move(publication.replaces),
                  .hold_replaced_until = now + kReplacedHold};
-  entry.size_bytes = entry.encoded.size() + TotalBytes(AllBlobs(entry));
+  const std::vector<Digest> all = AllBlobs(entry);
+  entry.size_bytes = entry.encoded.size() + TotalBytes(all) +
+                     RowBytes(all.size(), entry.keys.size());
   std::sort(entry.keys.begin(), entry.keys.end());
   entry.keys.erase(std::unique(entry.keys.begin(), entry.keys.end()),
                    entry.keys.end());
@@ -124,6 +126,13 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
   if (!manifests.missing.empty()) {
     return AskForBlobs(storage_, scope, entry, std::move(manifests.missing));
   }
+  // A reference to a blob takes about as much as a key.
+  size_t references = entry.keys.size() + entry.blobs.size();
+  for (const TreeChildren& tree : entry.trees)
+    references += tree.children.size();
+  ASSIGN_OR_RETURN(const auto room,
+                   space_.Reserve(scope.home, entry.encoded.size() +
+                                                  RowBytes(1, references)));
   ASSIGN_OR_RETURN(AddEntryResult result,
                    storage_.index.AddEntry(scope, entry));
   if (!result.missing.empty()) {

@@ -29,8 +29,8 @@ struct Published {
 // Checks results and stores them. Thread-safe; calls wait on disk.
 class Publisher {
  public:
-  Publisher(Storage& storage, Blobs& blobs)
-      : storage_(storage), blobs_(blobs) {}
+  Publisher(Storage& storage, Space& space, Blobs& blobs)
+      : storage_(storage), space_(space), blobs_(blobs) {}
 
   // InvalidArgument, with nothing changed, if any part is malformed.
   absl::StatusOr<Published> Publish(const Scope& scope,
@@ -38,6 +38,7 @@ class Publisher {
 
  private:
   Storage& storage_;
+  Space& space_;
   Blobs& blobs_;
   // Recipes and trees are checked in memory, so large ones take turns.
   absl::Mutex large_turn_;

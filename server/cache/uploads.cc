@@ -30,6 +30,7 @@ absl::Status Upload::Store(absl::string_view bytes) {
   }
   if (copy_) {
     RETURN_IF_ERROR(copy_->writer().Append(bytes));
+    room_->Wrote(bytes.size());
   } else {
     small_bytes_.append(bytes.data(), bytes.size());
   }
@@ -77,6 +78,9 @@ absl::StatusOr<Upload*> Uploads::Begin(const Scope& scope, const Digest& digest,
 
 absl::Status Uploads::Prepare(Upload& upload) {
   const Digest& digest = upload.name_.digest;
+  ASSIGN_OR_RETURN(upload.room_,
+                   space_.Reserve(upload.name_.namespace_name,
+                                  digest.size_bytes() + RowBytes(1)));
   if (IsSmall(digest)) return absl::OkStatus();
   ASSIGN_OR_RETURN(upload.copy_, copies_.Create(digest));
   return absl::OkStatus();

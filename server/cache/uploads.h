@@ -39,6 +39,7 @@ class Upload {
   const UploadName name_;
   Hasher hasher_;
   std::atomic<uint64_t> stored_bytes_ = 0;
+  std::unique_ptr<Space::Reservation> room_;
   // One or the other, by the blob's size.
   std::string small_bytes_;
   std::unique_ptr<Copies::Pending> copy_;
@@ -53,8 +54,8 @@ class Uploads {
     bool complete = false;
   };
 
-  Uploads(Storage& storage, Copies& copies, Blobs& blobs)
-      : storage_(storage), copies_(copies), blobs_(blobs) {}
+  Uploads(Storage& storage, Copies& copies, Space& space, Blobs& blobs)
+      : storage_(storage), copies_(copies), space_(space), blobs_(blobs) {}
 
   // Starts or resumes an upload, which is the caller's until it calls End. Null
   // if the scope has the blob, durably. Aborted if the upload doesn't stand at
@@ -87,6 +88,7 @@ class Uploads {
 
   Storage& storage_;
   Copies& copies_;
+  Space& space_;
   Blobs& blobs_;
   absl::Mutex mutex_;
   std::map<UploadName, Slot> slots_ ABSL_GUARDED_BY(mutex_);

@@ -1,4 +1,4 @@
-// RocksDB, tuned for the index, with Abseil's types and group commit.
+// RocksDB with Abseil's types, and a way back from a full disk.
 #ifndef HASRUN_SERVER_INDEX_DATABASE_H_
 #define HASRUN_SERVER_INDEX_DATABASE_H_
 
@@ -17,29 +17,46 @@
 #include "server/index/schema.h"
 
 namespace rocksdb {
-class ColumnFamilyHandle;
-class DB;
 class WriteBatch;
 }  // namespace rocksdb
 
 namespace hasrun {
 
+class RocksInstance;
+
 // Thread-safe.
 class Database {
  public:
+  // Keeps the database from being reopened.
+  class Use {
+   public:
+    explicit Use(Database& database);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+
+    // Not OK if the database couldn't be opened, and so can't be used.
+    absl::Status status() const;
+    RocksInstance* operator->() const;
+
+   private:
+    Database& database_;
+  };
+
   // Changes that are applied together or not at all.
   class Batch {
    public:
-    explicit Batch(const Database& database, size_t expected_bytes = 0);
+    Batch(const Use& use, size_t expected_bytes);
     ~Batch();
 
     void Put(Family family, absl::string_view key, absl::string_view value);
     void Delete(Family family, absl::string_view key);
     bool empty() const;
+    // Visible at once; durable after Sync.
+    absl::Status Write();
 
    private:
-    friend class Database;
-    const Database& database_;
+    const Use& use_;
     std::unique_ptr<rocksdb::WriteBatch> batch_;
     absl::Status status_;
   };
@@ -51,8 +68,8 @@ class Database {
   using RowVisitor = absl::FunctionRef<absl::StatusOr<bool>(absl::string_view,
                                                             absl::string_view)>;
 
-  static absl::StatusOr<std::unique_ptr<Database>> Open(
-      const std::string& directory, const RocksIndexOptions& options);
+  // A Use tells whether it could be opened.
+  Database(std::string directory, const RocksIndexOptions& options);
   ~Database();
 
   absl::StatusOr<std::optional<std::string>> Get(Family family,
@@ -73,33 +90,24 @@ class Database {
   absl::Status Scan(Family family, absl::string_view prefix,
                     absl::string_view from, RowVisitor visit);
 
-  // Visible at once; durable after Sync.
-  absl::Status Write(Batch& batch);
-  // Makes all earlier writes durable. Concurrent calls share one sync.
-  absl::Status Sync() ABSL_LOCKS_EXCLUDED(sync_mutex_);
-
   // As in Index.
+  absl::Status Sync();
   absl::StatusOr<uint64_t> DiskBytes() const;
-  absl::Status Compact();
+  absl::Status Compact(std::atomic<bool>* cancelled);
   absl::Status Recover();
   absl::Status CopyTo(const std::string& directory);
   std::map<std::string, uint64_t> Health();
 
  private:
-  Database() = default;
-  rocksdb::ColumnFamilyHandle* handle(Family family) const {
-    return handles_[static_cast<size_t>(family)];
-  }
-
-  std::string directory_;
-  std::unique_ptr<rocksdb::DB> db_;
-  std::vector<rocksdb::ColumnFamilyHandle*> handles_;
-
-  absl::Mutex sync_mutex_;
-  bool syncing_ ABSL_GUARDED_BY(sync_mutex_) = false;
-  uint64_t synced_sequence_ ABSL_GUARDED_BY(sync_mutex_) = 0;
-  // A log whose sync failed can't be trusted, even if the next one succeeds.
-  absl::Status sync_failure_ ABSL_GUARDED_BY(sync_mutex_);
+  const std::string directory_;
+  const RocksIndexOptions options_;
+  // Changed only by Recover, while there is no use.
+  absl::StatusOr<std::unique_ptr<RocksInstance>> instance_;
+  absl::Mutex recovering_;
+  absl::Time last_reopened_ ABSL_GUARDED_BY(recovering_);
+  absl::Mutex mutex_;
+  int uses_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool reopening_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace hasrun

@@ -1,6 +1,7 @@
 #ifndef HASRUN_SERVER_INDEX_INDEX_H_
 #define HASRUN_SERVER_INDEX_INDEX_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -156,8 +157,9 @@ class Index {
   virtual absl::Status Sync() = 0;
   // What the index takes of this machine's disk now.
   virtual absl::StatusOr<uint64_t> DiskBytes() = 0;
-  // Gives the room of deleted data back to the disk. Slow.
-  virtual absl::Status Compact() = 0;
+  // Gives the room of deleted data back to the disk. Slow, unless `cancelled`,
+  // which may be null, is set meanwhile.
+  virtual absl::Status Compact(std::atomic<bool>* cancelled) = 0;
   // OK if the index takes changes; after a full disk, it first tries to.
   virtual absl::Status Recover() = 0;
   // Writes a consistent copy to `directory`, which must not exist.

@@ -169,6 +169,11 @@ struct Removal {
   std::vector<EntryId> entries;
   uint64_t blobs = 0;
   uint64_t blob_bytes = 0;
+  // By how much the usage of the store fell, and that of its namespaces.
+  uint64_t store_bytes = 0;
+  uint64_t namespace_bytes = 0;
+  // Of blobs that stay only for the hold that their leaving entries asked for.
+  uint64_t lingering_bytes = 0;
   // Copies in the blob store that no row names any more: the caller's to
   // delete.
   std::vector<StoredBlob> orphans;
@@ -208,6 +213,8 @@ struct StoreUsage {
   uint64_t blob_store_bytes = 0;
   // An estimate of what the index would take if it held no deleted data.
   uint64_t index_bytes = 0;
+
+  uint64_t total_bytes() const { return blob_store_bytes + index_bytes; }
 };
 
 // Small tables that the index keeps for other layers, and doesn't read.

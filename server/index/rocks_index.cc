@@ -210,7 +210,9 @@ class RocksIndex final : public RocksReader {
     return database().DiskBytes();
   }
   absl::Status Sync() override { return database().Sync(); }
-  absl::Status Compact() override { return database().Compact(); }
+  absl::Status Compact(std::atomic<bool>* cancelled) override {
+    return database().Compact(cancelled);
+  }
   absl::Status Recover() override { return database().Recover(); }
   absl::Status CopyTo(const std::string& directory) override {
     return database().CopyTo(directory);
@@ -229,12 +231,14 @@ class RocksIndex final : public RocksReader {
 
   // Transactions take turns, and then wait for their sync together.
   absl::StatusOr<Removal> Run(const RunOptions& options, Body body) {
+    const Database::Use use(database());
+    RETURN_IF_ERROR(use.status());
     Removal removal;
     {
       const absl::MutexLock lock(&turn_);
       ASSIGN_OR_RETURN(const auto totals,
                        database().GetRow<TotalsRow>(Pack(Table::kTotals)));
-      Transaction change(database(), totals, options.now,
+      Transaction change(database(), use, totals, options.now,
                          options.expected_bytes);
       RETURN_IF_ERROR(body(change));
       RETURN_IF_ERROR(change.Commit());
@@ -258,7 +262,8 @@ class RocksIndex final : public RocksReader {
 
 absl::StatusOr<std::unique_ptr<Index>> OpenRocksIndex(
     const std::string& directory, const RocksIndexOptions& options) {
-  ASSIGN_OR_RETURN(auto database, Database::Open(directory, options));
+  auto database = std::make_unique<Database>(directory, options);
+  RETURN_IF_ERROR(Database::Use(*database).status());
   return std::make_unique<RocksIndex>(std::move(database));
 }
 

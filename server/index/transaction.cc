@@ -32,12 +32,14 @@ const Presence* FindPresence(const BlobRow& row,
   return nullptr;
 }
 
-Transaction::Transaction(Database& database, const TotalsRow& totals,
-                         absl::Time now, size_t expected_bytes)
+Transaction::Transaction(Database& database, const Database::Use& use,
+                         const TotalsRow& totals, absl::Time now,
+                         size_t expected_bytes)
     : database_(database),
+      usage_before_(totals.usage),
       totals_(totals),
       now_(now),
-      batch_(database, expected_bytes) {}
+      batch_(use, expected_bytes) {}
 
 void Transaction::AddMarker(absl::string_view key) {
   batch_.Put(Family::kTables, key, "");
@@ -167,16 +169,21 @@ absl::Status Transaction::ReferToTree(const std::string& namespace_name,
 
 void Transaction::Release(const std::string& namespace_name,
                           const Digest& digest, absl::Time hold_until) {
+  // Only in a damaged index, which must still let go of the entry.
+  if (FindPresence(blob(digest), {&namespace_name, 1}) == nullptr) return;
   Presence& presence = Present(namespace_name, digest);
   --presence.references;
-  presence.held_until = std::max(presence.held_until, hold_until);
+  if (hold_until <= std::max(presence.held_until, now_)) return;
+  presence.held_until = hold_until;
+  if (presence.references == 0) removal_.lingering_bytes += digest.size_bytes();
 }
 
 absl::Status Transaction::ReleaseTree(const std::string& namespace_name,
                                       const Digest& tree,
                                       absl::Time hold_until) {
   Release(namespace_name, tree, hold_until);
-  if (--Present(namespace_name, tree).tree_references > 0) {
+  if (FindPresence(blob(tree), {&namespace_name, 1}) != nullptr &&
+      --Present(namespace_name, tree).tree_references > 0) {
     return absl::OkStatus();
   }
   const std::string key = Pack(Table::kChildren, namespace_name, tree);
@@ -236,6 +243,7 @@ absl::Status Transaction::CommitUsage() {
     usage.entries += change.entries;
     usage.blobs += change.blobs;
     usage.size_bytes += change.size_bytes;
+    removal_.namespace_bytes -= change.size_bytes;
     if (usage.entries == 0 && usage.blobs == 0) {
       Delete(key);
     } else {
@@ -258,6 +266,8 @@ absl::Status Transaction::Commit() {
     Put(Pack(Table::kHolds, end, totals_.next_serial++), Pack(digests));
   }
   RETURN_IF_ERROR(CommitUsage());
+  removal_.store_bytes =
+      usage_before_.total_bytes() - totals_.usage.total_bytes();
   for (const auto& [key, value] : rows_) {
     if (value) {
       batch_.Put(Family::kTables, key, *value);
@@ -267,7 +277,7 @@ absl::Status Transaction::Commit() {
   }
   if (batch_.empty()) return absl::OkStatus();
   batch_.Put(Family::kTables, Pack(Table::kTotals), Pack(totals_));
-  return database_.Write(batch_);
+  return batch_.Write();
 }
 
 }  // namespace hasrun

@@ -21,8 +21,8 @@ const Presence* FindPresence(const BlobRow& row,
 class Transaction {
  public:
   // Blobs that end up without references go if their holds ended by `now`.
-  Transaction(Database& database, const TotalsRow& totals, absl::Time now,
-              size_t expected_bytes);
+  Transaction(Database& database, const Database::Use& use,
+              const TotalsRow& totals, absl::Time now, size_t expected_bytes);
 
   // Rows of Family::kTables. An absent one reads as the default.
   template <typename Row>
@@ -89,6 +89,7 @@ class Transaction {
   absl::Status CommitUsage();
 
   Database& database_;
+  const StoreUsage usage_before_;
   TotalsRow totals_;
   absl::Time now_;
   Database::Batch batch_;

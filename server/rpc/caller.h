@@ -12,7 +12,7 @@
 namespace hasrun {
 
 // Each may do all that the one before may.
-enum class Role { kReader, kWriter, kAdmin };
+enum class Role { kReader, kWriter, kAdmin, kOperator };
 
 struct Caller {
   // Who the caller was proven to be. If empty, its own word is taken.
@@ -20,6 +20,7 @@ struct Caller {
   Scope scope;
   // On a Unix socket: the daemon's owner, on its machine.
   bool local = false;
+  Role role = Role::kOperator;
 };
 
 // Every call gets its caller here. Thread-safe; never called in a reaction.

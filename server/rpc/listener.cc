@@ -86,7 +86,8 @@ absl::Status Listener::Claim() {
 
 std::string Listener::target() const {
   if (!is_unix()) return address_;
-  return "unix:" + absl::StrReplaceAll(socket_path_, {{"%", "%25"}});
+  return absl::StrCat("unix:",
+                      absl::StrReplaceAll(socket_path_, {{"%", "%25"}}));
 }
 
 std::string Listener::Describe(int bound_port) const {

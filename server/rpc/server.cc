@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include <chrono>
+#include <future>
 
 #include "absl/strings/str_join.h"
 #include "common/text.h"
@@ -61,6 +62,7 @@ struct RpcServer::Parts {
       : gatekeeper(cache.namespaces), dispatcher(options, gatekeeper) {
     services.push_back(NewCacheService(cache, dispatcher));
     services.push_back(NewBlobsService(cache, dispatcher));
+    services.push_back(NewAdminService(cache, dispatcher));
   }
 
   std::vector<Listener> listeners;
@@ -109,7 +111,17 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
 }
 
 RpcServer::~RpcServer() {
-  parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  grpc::Server& server = *parts_->server;
+  auto drained = std::async(std::launch::async, [&] {
+    server.Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  });
+  // gRPC would also wait for idle clients to answer its goodbye.
+  while (drained.wait_for(std::chrono::milliseconds(10)) !=
+         std::future_status::ready) {
+    if (IdleTime() > absl::Milliseconds(10)) {
+      grpc_server_cancel_all_calls(server.c_server());
+    }
+  }
 }
 
 absl::Duration RpcServer::IdleTime() const {

@@ -15,6 +15,8 @@ std::unique_ptr<grpc::Service> NewCacheService(Cache& cache,
                                                Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewBlobsService(Cache& cache,
                                                Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewAdminService(Cache& cache,
+                                               Dispatcher& dispatcher);
 
 // A generated service, with the given WithRawCallbackMethod_ wrappers applied.
 template <typename Service, template <typename> class... Wrappers>

@@ -93,7 +93,7 @@ TEST_F(DamageTest, AlteredSmallBlobIsWithdrawnAndTheIndexGoesOn) {
   PublishAll(small);
   AlterInIndex(small);
   Write("so that its table is compacted");
-  ASSERT_OK(index().Compact());
+  ASSERT_OK(index().Compact(nullptr));
   EXPECT_THAT(cache().blobs.Recheck(In(), {Digest::Of(small)}).value(),
               ElementsAre(0));
   ExpectWithdrawnAndThenRepaired();

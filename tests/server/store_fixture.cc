@@ -19,6 +19,14 @@ void StoreFixture::Advance(absl::Duration time) {
   advanced_micros_ += absl::ToInt64Microseconds(time);
 }
 
+void StoreFixture::Await(absl::FunctionRef<bool()> done) {
+  const absl::Time deadline = absl::Now() + absl::Minutes(1);
+  while (!done()) {
+    ASSERT_LT(absl::Now(), deadline) << "it never came about";
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+}
+
 Scope StoreFixture::In(absl::string_view name) {
   return cache().namespaces.Resolve(name).value();
 }

@@ -23,6 +23,8 @@ class StoreFixture : public testing::Test {
   // With `options_`, at `directory_`.
   void Reopen();
   void Advance(absl::Duration time);
+  // Waits for the store's background work to bring something about.
+  static void Await(absl::FunctionRef<bool()> done);
   Cache& cache() { return store_->cache(); }
   Index& index() { return cache().storage.index; }
   Counters& counters() { return cache().storage.counters; }

@@ -1,0 +1,30 @@
+#ifndef HASRUN_SERVER_CACHE_HOUSEKEEPER_H_
+#define HASRUN_SERVER_CACHE_HOUSEKEEPER_H_
+
+#include <thread>
+
+#include "absl/synchronization/notification.h"
+#include "server/cache/cache.h"
+
+namespace hasrun {
+
+// Does a cache's background work for as long as it exists. One thread makes
+// room; another does the chores that may take long, and can wait.
+class Housekeeper {
+ public:
+  explicit Housekeeper(Cache& cache);
+  ~Housekeeper();
+
+ private:
+  void KeepRoom();
+  void DoChores();
+
+  Cache& cache_;
+  absl::Notification stop_;
+  std::thread room_thread_;
+  std::thread chore_thread_;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_SERVER_CACHE_HOUSEKEEPER_H_

@@ -1,0 +1,197 @@
+#include "server/index/instance.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+using limits::kKiB;
+using limits::kMiB;
+
+// Debian's RocksDB aborts if it can't write its own log file. Its errors reach
+// our log as statuses.
+class NoLogger final : public rocksdb::Logger {
+ public:
+  NoLogger() : Logger(rocksdb::HEADER_LEVEL) {}
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+rocksdb::ColumnFamilyOptions FamilyOptions(
+    Family family, size_t buffer_bytes,
+    const std::shared_ptr<rocksdb::Cache>& cache) {
+  rocksdb::ColumnFamilyOptions options;
+  options.write_buffer_size = buffer_bytes;
+  options.max_write_buffer_number = 3;
+  options.target_file_size_base = buffer_bytes;
+  options.max_bytes_for_level_base = 4 * buffer_bytes;
+  options.max_compaction_bytes = 4 * buffer_bytes;
+  options.level_compaction_dynamic_level_bytes = true;
+  // Rows are mostly hashes.
+  options.compression = rocksdb::kNoCompression;
+
+  rocksdb::BlockBasedTableOptions table;
+  table.format_version = 5;
+  table.block_cache = cache;
+  // So that memory doesn't grow with the index, nor start-up read its filters.
+  table.cache_index_and_filter_blocks = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
+  if (family == Family::kSmallBlobs) {
+    // Digests guard these bytes. With a checksum, one altered blob would fail
+    // every compaction of its file, and so stop all writes.
+    table.checksum = rocksdb::kNoChecksum;
+    table.block_size = 16 * kKiB;
+  } else {
+    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+    table.data_block_index_type =
+        rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
+    table.block_restart_interval = 4;
+  }
+  if (family == Family::kEntries || family == Family::kBlobs) {
+    options.memtable_whole_key_filtering = true;
+    options.memtable_prefix_bloom_size_ratio = 0.02;
+  }
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+rocksdb::DBOptions DatabaseOptions(size_t buffer_bytes) {
+  rocksdb::DBOptions options;
+  options.create_if_missing = true;
+  options.create_missing_column_families = true;
+  // Bounds the replay after a crash.
+  options.max_total_wal_size = 2 * buffer_bytes;
+  options.max_open_files = 4096;
+  options.skip_stats_update_on_db_open = true;
+  options.max_file_opening_threads = 2;
+  options.max_background_jobs = 4;
+  options.allow_concurrent_memtable_write = false;
+  options.allow_fallocate = false;
+  options.bytes_per_sync = kMiB;
+  options.max_manifest_file_size = std::max(buffer_bytes / 4, 64 * kKiB);
+  options.info_log = std::make_shared<NoLogger>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  return options;
+}
+
+}  // namespace
+
+absl::Status FromRocks(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  const std::string message = absl::StrCat("the index: ", status.ToString());
+  if (status.IsNoSpace()) {
+    return absl::ResourceExhaustedError(
+        "the cache's disk is full; free some of it");
+  }
+  if (status.IsManualCompactionPaused()) return absl::CancelledError(message);
+  if (status.IsCorruption()) return absl::DataLossError(message);
+  return absl::InternalError(message);
+}
+
+// Logs and compactions need room beside the data, so a small store gets small
+// buffers and files.
+size_t BufferBytes(const RocksIndexOptions& options) {
+  if (options.store_bytes == 0) return 64 * kMiB;
+  return std::clamp<uint64_t>(options.store_bytes / 128, 64 * kKiB, 64 * kMiB);
+}
+
+class RocksInstance::Watcher final : public rocksdb::EventListener {
+ public:
+  explicit Watcher(RocksInstance& instance) : instance_(instance) {}
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
+                         rocksdb::Status* error) override {
+    instance_.Note(*error).IgnoreError();
+  }
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/,
+                            rocksdb::Status /*error*/,
+                            bool* auto_recovery) override {
+    *auto_recovery = false;
+  }
+
+ private:
+  RocksInstance& instance_;
+};
+
+absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
+    const std::string& directory, const RocksIndexOptions& options) {
+  const size_t buffer_bytes = BufferBytes(options);
+  const auto cache = rocksdb::NewLRUCache(options.cache_bytes, 4);
+  std::vector<rocksdb::ColumnFamilyDescriptor> families;
+  for (const char* name : {"default", "entries", "blobs", "small_blobs"}) {
+    const auto family = static_cast<Family>(families.size());
+    families.emplace_back(name, FamilyOptions(family, buffer_bytes, cache));
+  }
+  std::unique_ptr<RocksInstance> instance(new RocksInstance);
+  rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes);
+  settings.listeners.push_back(std::make_shared<Watcher>(*instance));
+  rocksdb::DB* db = nullptr;
+  absl::Status status = instance->Note(rocksdb::DB::Open(
+      settings, directory, families, &instance->handles_, &db));
+  if (absl::IsResourceExhausted(status) &&
+      rocksdb::DB::OpenForReadOnly(settings, directory, families,
+                                   &instance->handles_, &db)
+          .ok()) {
+    status = absl::OkStatus();
+  }
+  RETURN_IF_ERROR(Annotate(status, "opening ", Quote(directory)));
+  instance->db_.reset(db);
+  return instance;
+}
+
+RocksInstance::~RocksInstance() {
+  if (!db_) return;
+  // Spares the next start a replay. If it fails, the log still has it all.
+  if (failure().ok()) db_->Flush({}, handles_).PermitUncheckedError();
+  for (rocksdb::ColumnFamilyHandle* family : handles_) {
+    db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  }
+}
+
+absl::Status RocksInstance::failure() const {
+  const absl::MutexLock lock(&mutex_);
+  return failure_;
+}
+
+absl::Status RocksInstance::Note(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  const absl::MutexLock lock(&mutex_);
+  failure_.Update(FromRocks(status));
+  return failure_;
+}
+
+absl::Status RocksInstance::Write(rocksdb::WriteBatch& batch) {
+  RETURN_IF_ERROR(failure());
+  return Note(db_->Write({}, &batch));
+}
+
+absl::Status RocksInstance::Sync() {
+  const uint64_t needed = db_->GetLatestSequenceNumber();
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto may_go_on = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+      return !syncing_ || synced_sequence_ >= needed;
+    };
+    mutex_.Await(absl::Condition(&may_go_on));
+    if (synced_sequence_ >= needed) return absl::OkStatus();
+    RETURN_IF_ERROR(failure_);
+    syncing_ = true;
+  }
+  const uint64_t covered = db_->GetLatestSequenceNumber();
+  absl::Status status = Note(db_->SyncWAL());
+  const absl::MutexLock lock(&mutex_);
+  syncing_ = false;
+  if (status.ok()) synced_sequence_ = covered;
+  return status;
+}
+
+}  // namespace hasrun
