@@ -13,6 +13,9 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
   Command& command = request.command;
   Step& step = command.step;
   bool no_observe = false;
+  bool allow_network = false;
+  std::vector<std::string> ignore;
+  std::vector<std::string> ignore_env;
   flags.List("-i,--input", "PATH", step.inputs,
              "A file or directory that the result depends on");
   flags.List("-o,--output", "PATH", step.outputs,
@@ -29,6 +32,12 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
                "Run even on a hit, and replace the result");
   flags.Switch("--no-observe", no_observe,
                "Trust the declarations; don't watch the command");
+  flags.List("--ignore", "PATTERN", ignore,
+             "Paths that are neither inputs nor outputs");
+  flags.List("--ignore-env", "NAME", ignore_env,
+             "A variable that doesn't change the result");
+  flags.Switch("--allow-network", allow_network,
+               "Store the result although the command connects");
   flags.Switch("--require-cache", step.require_cache,
                "Fail unless restored or stored");
   flags.Text("--report", "FILE", request.report_path,
@@ -56,7 +65,17 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
   ASSIGN_OR_RETURN(request.invocation, Begin());
   command.caller_variables = request.invocation->caller_variables;
   command.settings = request.invocation->session->settings.run;
-  command.settings.observe &= !no_observe;
+  RunSettings& settings = command.settings;
+  settings.observe &= !no_observe;
+  settings.allow_network |= allow_network;
+  settings.ignore_env.insert(settings.ignore_env.end(), ignore_env.begin(),
+                             ignore_env.end());
+  for (const std::string& pattern : ignore) {
+    if (pattern.empty())
+      return InvalidArgument("--ignore needs a path or a pattern");
+    settings.ignore.push_back(AbsolutePattern(
+        pattern, request.invocation->session->workspace.directory()));
+  }
   return absl::OkStatus();
 }
 

@@ -39,9 +39,10 @@ void Launch::Execute() const {
   }
   AdoptStandardDescriptors(standard_descriptors);
   sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-  // The "p" form also runs a script that has no #! line.
-  execvpe(program.c_str(), ToArgumentVector(own_arguments).data(),
-          ToArgumentVector(assignments).data());
+  std::vector<char*> environment = ToArgumentVector(assignments);
+  environ = environment.data();
+  const std::string& program = arguments.front();
+  execvp(program.c_str(), ToArgumentVector(own_arguments).data());
   const absl::Status failure = ERRNO_ERROR("hasrun: running ", Quote(program));
   WriteAll(STDERR_FILENO, absl::StrCat(failure.message(), "\n")).IgnoreError();
   _exit(absl::IsNotFound(failure) ? kNotFound : kCannotExecute);

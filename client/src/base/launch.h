@@ -20,7 +20,7 @@ inline constexpr int kNotFound = 127;
 
 // All that it takes to start a command.
 struct Launch {
-  std::string program;
+  // The first is searched for on the PATH in `variables`, as a shell would.
   std::vector<std::string> arguments;
   Variables variables;
   std::array<int, 3> standard_descriptors = {0, 1, 2};

@@ -99,10 +99,11 @@ Variables VariablesFor(const Command& command) {
 
 // What stands in for observation: the program, the locale and -e.
 absl::Status AddUnobserved(const Session& session, const Command& command,
+                           const std::string& program,
                            ResolvedCommand& resolved) {
   resolved.work.implied_inputs.push_back(
       {"program", command.arguments.front(),
-       CleanPath(JoinPath(session.workspace.directory(), resolved.program))});
+       CleanPath(JoinPath(session.workspace.directory(), program))});
   for (const auto& [name, value] : resolved.variables) {
     if (IsLocaleVariable(name) || command.settings.env.contains(name) ||
         std::count(command.declared_variables.begin(),
@@ -127,11 +128,12 @@ absl::StatusOr<ResolvedCommand> ResolveCommand(const Session& session,
           "in the environment");
     }
   }
-  ResolvedCommand resolved{command.step, {}, "", VariablesFor(command)};
+  ResolvedCommand resolved{command.step, {}, VariablesFor(command)};
   Recipe& recipe = resolved.step.recipe;
   RETURN_IF_ERROR(AddParameters(command.parameters, recipe));
-  ASSIGN_OR_RETURN(resolved.program, ResolveProgram(command.arguments.front(),
-                                                    resolved.variables));
+  ASSIGN_OR_RETURN(
+      const std::string program,
+      ResolveProgram(command.arguments.front(), resolved.variables));
   for (size_t i = 0; i < command.arguments.size(); ++i) {
     recipe.Add("argument", absl::StrCat(i), command.arguments[i]);
   }
@@ -141,7 +143,9 @@ absl::StatusOr<ResolvedCommand> ResolveCommand(const Session& session,
     resolved.work.kept_paths = RedirectedFiles();
   resolved.work.uncacheable =
       FindSideChannel(command.arguments, command.caller_variables);
-  if (const absl::Status added = AddUnobserved(session, command, resolved);
+  if (command.settings.observe) return resolved;
+  if (const absl::Status added =
+          AddUnobserved(session, command, program, resolved);
       !added.ok()) {
     resolved.work.uncacheable = std::string(added.message());
   }

@@ -33,8 +33,6 @@ struct ResolvedCommand {
   Step step;
   // Lacks `compute` and `replay`.
   Work work;
-  // The path to execute.
-  std::string program;
   // What the command gets.
   Variables variables;
 };

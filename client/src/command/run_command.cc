@@ -7,11 +7,15 @@
 
 #include "absl/strings/escaping.h"
 #include "client/src/base/launch.h"
+#include "client/src/base/paths.h"
 #include "client/src/command/descriptors.h"
 #include "client/src/command/standard_input.h"
 #include "client/src/command/stream_relay.h"
 #include "client/src/local/path_lock.h"
+#include "client/src/observe/observed_keying.h"
 #include "client/src/step/declared_keying.h"
+#include "client/src/trace/system_calls.h"
+#include "client/src/trace/traced_process.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -59,8 +63,16 @@ class CommandRunner {
       resolved_.step.recipe.Add(
           "stdin", "", DescribeContent(Output::Kind::kFile, *input.digest()));
     }
-    DeclaredKeying keying(session_, input.kind());
     Work& work = resolved_.work;
+    DeclaredKeying declared(session_, input.kind());
+    if (command_.settings.observe) {
+      observed_.emplace(session_, ObservedKeying::Subject{
+                                      command_.settings, resolved_.variables,
+                                      command_.declared_variables,
+                                      command_.arguments, input.kind()});
+      const absl::Status added = observed_->AddUpFront(resolved_.step.recipe);
+      if (!added.ok()) work.uncacheable = std::string(added.message());
+    }
     work.replay = [&](const Streams& streams) {
       command_.before_output();
       return ReplayStreams(streams);
@@ -69,26 +81,28 @@ class CommandRunner {
       command_.before_output();
       return Execute(input, streams);
     };
-    return RunStep(session_, resolved_.step, work, keying, result);
+    return RunStep(session_, resolved_.step, work,
+                   observed_ ? *observed_ : static_cast<Keying&>(declared),
+                   result);
   }
 
   absl::StatusOr<std::string> Execute(const CommandInput& input,
                                       Streams& streams) {
     const StrayDescriptors strays(command_.caller_variables);
     ASSIGN_OR_RETURN(const auto relay, StreamRelay::Create(streams));
-    Launch launch{resolved_.program,
-                  command_.arguments,
+    Launch launch{command_.arguments,
                   resolved_.variables,
                   {input.fd(), relay->output_fd(), relay->error_fd()},
                   signals_.original_mask()};
-    if (!resolved_.step.outputs.empty()) {
+    const bool traced = observed_ && resolved_.work.uncacheable.empty();
+    if (!traced && !resolved_.step.outputs.empty()) {
       launch.variables[kOuterStepVariable] =
           absl::BytesToHexString(RandomBytes(8));
     }
     absl::StatusOr<std::unique_ptr<Process>> process =
         absl::CancelledError("interrupted");
     signals_.BeginCommand([&] {
-      process = StartChild(launch);
+      process = traced ? StartObserved(launch) : StartChild(launch);
       return process.ok() ? (*process)->id() : 0;
     });
     RETURN_IF_ERROR(process.status());
@@ -109,21 +123,50 @@ class CommandRunner {
     return ending.incomplete.empty() ? strays.FindUse() : ending.incomplete;
   }
 
+  absl::StatusOr<std::unique_ptr<Process>> StartObserved(const Launch& launch) {
+    return StartTraced(launch, session_.local_directory,
+                       [this](std::vector<Access> accesses) {
+                         observed_->Record(std::move(accesses));
+                       });
+  }
+
   absl::Status CommandFailed(int wait_status) {
     failed_status_ = wait_status;
-    return WIFSIGNALED(wait_status)
-               ? FailedPrecondition("the command was ended by signal ",
-                                    WTERMSIG(wait_status))
-               : FailedPrecondition("the command exited with ",
-                                    WEXITSTATUS(wait_status));
+    const absl::Status failed =
+        WIFSIGNALED(wait_status)
+            ? FailedPrecondition("the command was ended by signal ",
+                                 WTERMSIG(wait_status))
+            : FailedPrecondition("the command exited with ",
+                                 WEXITSTATUS(wait_status));
+    // Being observed may be why.
+    const absl::Status seen =
+        observed_ ? observed_->CheckAllSeen() : absl::OkStatus();
+    return seen.ok() ? failed : Annotate(seen, failed.message());
   }
 
   Session& session_;
   const Command& command_;
   ResolvedCommand resolved_;
   Signals& signals_;
+  std::optional<ObservedKeying> observed_;
   std::optional<int> failed_status_;
 };
+
+// The step around this one is observed, and sees all that the command does.
+CommandResult RunInsideStep(const Session& session, const Command& command,
+                            const ResolvedCommand& resolved,
+                            const Signals& signals) {
+  for (const std::string& output : command.step.outputs) {
+    const std::string path =
+        session.workspace.PathOf(session.workspace.NameFor(output));
+    const absl::Status made = MakeDirectories(
+        output.ends_with('/') ? path : std::string(ParentOf(path)));
+    if (!made.ok()) return {{}, made, kOwnFailure};
+  }
+  Launch{
+      command.arguments, resolved.variables, {0, 1, 2}, signals.original_mask()}
+      .Execute();
+}
 
 int ExitCodeFor(const absl::Status& unresolved) {
   if (absl::IsNotFound(unresolved)) return kNotFound;
@@ -140,6 +183,8 @@ CommandResult RunCommand(Session& session, const Command& command,
             resolved.status(),
             ExitCodeFor(resolved.status())};
   }
+  if (IsUnderFilter())
+    return RunInsideStep(session, command, *resolved, signals);
   return CommandRunner(session, command, *std::move(resolved), signals).Run();
 }
 

@@ -1,0 +1,193 @@
+#include "client/src/observe/observed_keying.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "client/src/base/paths.h"
+#include "client/src/observe/list_walk.h"
+#include "client/src/observe/recording.h"
+#include "client/src/observe/system_release.h"
+#include "client/src/observe/undeclared_outputs.h"
+#include "client/src/step/restore_match.h"
+#include "common/status.h"
+
+namespace hasrun {
+namespace {
+
+using Kind = Condition::Kind;
+
+// Changes whenever the rules come to see more, so that older entries, which may
+// have missed it, serve nobody.
+constexpr char kRulesVersion[] = "1";
+
+std::vector<Fingerprint> FingerprintsOf(
+    const std::vector<Candidate>& candidates) {
+  std::vector<Fingerprint> fingerprints;
+  fingerprints.reserve(candidates.size());
+  for (const Candidate& candidate : candidates)
+    fingerprints.push_back(candidate.fingerprint);
+  return fingerprints;
+}
+
+// A result that holds this has most likely listed the whole environment.
+std::string EnvironmentNeedle(const Variables& variables) {
+  const std::string path = GetVariable(variables, "PATH");
+  return path.find(':') == std::string::npos ? "PATH=" + path : path;
+}
+
+}  // namespace
+
+ObservedKeying::ObservedKeying(Session& session, const Subject& subject)
+    : subject_(subject),
+      roots_(Roots::Find(
+          session.workspace, subject.variables,
+          subject.arguments.empty() ? "" : subject.arguments.front())),
+      variable_rules_(session, subject.variables, roots_, subject.settings),
+      caller_{session, subject.settings, subject.variables,
+              roots_,  variable_rules_,  subject.standard_input} {}
+
+absl::Status ObservedKeying::AddUpFront(Recipe& recipe) {
+  recipe.Add("observed", "", kRulesVersion);
+  if (subject_.settings.system_by_release)
+    recipe.Add("system", "", ReleaseId());
+  up_front_ = variable_rules_.NamedUpFront(subject_.declared_variables,
+                                           subject_.arguments);
+  return variable_rules_.AddTo(up_front_, recipe);
+}
+
+void ObservedKeying::Record(std::vector<Access> accesses) {
+  accesses_.insert(accesses_.end(), std::make_move_iterator(accesses.begin()),
+                   std::make_move_iterator(accesses.end()));
+}
+
+absl::StatusOr<std::optional<Match>> ObservedKeying::Find(
+    const Declaration& declaration) {
+  Session& session = caller_.session;
+  Filler filler(caller_, PathsOf(declaration.outputs));
+  std::optional<Match> match;
+  const absl::Status walked = WalkLists(
+      caller_, filler, declaration.recipe,
+      [&](std::vector<Candidate>& candidates) -> absl::StatusOr<bool> {
+        ASSIGN_OR_RETURN(auto hits, session.lookups_with_blobs.Lookup(
+                                        FingerprintsOf(candidates)));
+        for (size_t i = 0; i < hits.size(); ++i) {
+          if (!hits[i]) continue;
+          auto undeclared =
+              PlaceUndeclared(session, *hits[i], candidates[i].filled);
+          if (absl::IsDataLoss(undeclared.status()))
+            ReportDamagedEntry(session, hits[i]->entry);
+          if (!undeclared.ok()) continue;
+          RememberList(session, declaration.recipe, candidates[i].bytes);
+          match = {*std::move(hits[i]), *std::move(undeclared)};
+          return true;
+        }
+        return false;
+      });
+  // A file that is being written is a miss, and no failure of the cache.
+  if (!absl::IsAborted(walked)) RETURN_IF_ERROR(walked);
+  return match;
+}
+
+absl::StatusOr<std::vector<Fingerprint>> ObservedKeying::FindAll(
+    const Declaration& declaration) {
+  Filler filler(caller_, PathsOf(declaration.outputs));
+  std::vector<Fingerprint> all;
+  RETURN_IF_ERROR(WalkLists(caller_, filler, declaration.recipe,
+                            [&](std::vector<Candidate>& candidates) {
+                              for (const Candidate& candidate : candidates)
+                                all.push_back(candidate.fingerprint);
+                              return absl::StatusOr<bool>(false);
+                            }));
+  return all;
+}
+
+void ObservedKeying::AddNeedles(TextSearch& search) {
+  for (const Roots::Root& root : roots_.all()) {
+    for (const std::string& spelling : root.spellings) {
+      if (spelling != "/") search.Add(spelling, TextSearch::Match::kAsPath);
+    }
+  }
+  search.Add(EnvironmentNeedle(subject_.variables),
+             TextSearch::Match::kAnywhere);
+  absl::flat_hash_set<absl::string_view> directories;
+  for (const Access& access : accesses_) {
+    const absl::string_view directory = ParentOf(access.real);
+    if (access.op == Access::Op::kExecute && access.before.exists() &&
+        !IsSystemPath(directory) &&
+        roots_.HolderOf(directory).root == nullptr &&
+        directories.insert(directory).second) {
+      search.Add(std::string(directory), TextSearch::Match::kAnywhere);
+    }
+  }
+}
+
+absl::StatusOr<Recipe> ObservedKeying::Conclude(const Declaration& declaration,
+                                                Capture& capture) {
+  std::sort(
+      accesses_.begin(), accesses_.end(),
+      [](const Access& a, const Access& b) { return a.sequence < b.sequence; });
+  const std::vector<std::string> declared_outputs =
+      PathsOf(declaration.outputs);
+  ASSIGN_OR_RETURN(
+      const Findings findings,
+      ApplyRules(accesses_, CircumstancesOf(caller_, declared_outputs)));
+  RETURN_IF_ERROR(
+      CaptureUndeclared(caller_.session, findings.outputs, capture));
+
+  Recording recording(caller_, declared_outputs);
+  ASSIGN_OR_RETURN(
+      FilledList filled,
+      recording.Fill(findings.needs,
+                     ConditionsOfResult(findings, capture.search()),
+                     subject_.arguments));
+  VariableRules::Names mentioned = filled.Variables();
+  mentioned.insert(up_front_.begin(), up_front_.end());
+  // The result may serve only those who ignore the same.
+  const Answer ignored{"yes"};
+  for (const std::string& name : mentioned) {
+    if (!variable_rules_.IsIgnoredByUser(name)) continue;
+    filled.list.push_back({Kind::kIgnoredVariable, name});
+    filled.answers.push_back(&ignored);
+  }
+
+  for (const Hash& key :
+       filled.Keys(declaration.recipe.fingerprint(), variable_rules_)) {
+    capture.AddKey(EntryKey::Role::kWatch, key);
+  }
+  for (const Answer* answer : filled.answers) {
+    const LocalFile* file = answer->file;
+    if (file != nullptr && !roots_.InEnvironment(file->path) &&
+        (roots_.InWorkspace(file->path) || !IsSystemPath(file->path))) {
+      capture.AddContentKeys(EntryKey::Role::kUsed, {file->digest});
+    }
+  }
+  std::string bytes = EncodeWatchList(filled.list);
+  RememberList(caller_.session, declaration.recipe, bytes);
+  capture.AddWatchList(std::move(bytes));
+  return filled.ToRecipe(declaration.recipe, variable_rules_);
+}
+
+WatchList ObservedKeying::ConditionsOfResult(const Findings& findings,
+                                             const TextSearch& search) const {
+  WatchList conditions;
+  for (const Roots::Root& root : roots_.all()) {
+    if (std::any_of(root.spellings.begin(), root.spellings.end(),
+                    [&](const std::string& spelling) {
+                      return search.Found(spelling);
+                    })) {
+      conditions.push_back({Kind::kLocation, root.token});
+    }
+  }
+  for (const auto& [name, directory] : findings.program_directories) {
+    if (search.Found(directory))
+      conditions.push_back({Kind::kProgramPath, name});
+  }
+  if (search.Found(EnvironmentNeedle(subject_.variables)))
+    conditions.push_back({Kind::kWholeEnvironment});
+  if (subject_.standard_input == StandardInput::kEmpty)
+    conditions.push_back({Kind::kEmptyInput});
+  return conditions;
+}
+
+}  // namespace hasrun

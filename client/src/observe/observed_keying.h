@@ -1,0 +1,62 @@
+#ifndef HASRUN_CLIENT_SRC_OBSERVE_OBSERVED_KEYING_H_
+#define HASRUN_CLIENT_SRC_OBSERVE_OBSERVED_KEYING_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/src/observe/filler.h"
+#include "client/src/observe/rules.h"
+#include "client/src/step/keying.h"
+
+namespace hasrun {
+
+// Keys a step by what it is seen to do. The declared recipe leads to watch
+// lists, and a list, filled in, completes it.
+class ObservedKeying : public Keying {
+ public:
+  struct Subject {
+    const RunSettings& settings;
+    // What the step gets.
+    const Variables& variables;
+    absl::Span<const std::string> declared_variables;
+    // The first may be a program's name or path.
+    absl::Span<const std::string> arguments;
+    StandardInput standard_input = StandardInput::kUnreadOrDeclared;
+  };
+
+  // All that `subject` refers to must outlive this.
+  ObservedKeying(Session& session, const Subject& subject);
+
+  // Adds what is known before the step runs, so that an unobserved entry never
+  // serves this caller. An error says why the step can't be cached.
+  absl::Status AddUpFront(Recipe& recipe);
+
+  // While the step runs.
+  void Record(std::vector<Access> accesses);
+  absl::Status CheckAllSeen() const { return hasrun::CheckAllSeen(accesses_); }
+
+  absl::StatusOr<std::optional<Match>> Find(
+      const Declaration& declaration) override;
+  absl::StatusOr<std::vector<Fingerprint>> FindAll(
+      const Declaration& declaration) override;
+  void AddNeedles(TextSearch& search) override;
+  absl::StatusOr<Recipe> Conclude(const Declaration& declaration,
+                                  Capture& capture) override;
+
+ private:
+  // The conditions that follow from what the result holds, and from the caller.
+  WatchList ConditionsOfResult(const Findings& findings,
+                               const TextSearch& search) const;
+
+  const Subject subject_;
+  const Roots roots_;
+  VariableRules variable_rules_;
+  const Caller caller_;
+  VariableRules::Names up_front_;
+  std::vector<Access> accesses_;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_CLIENT_SRC_OBSERVE_OBSERVED_KEYING_H_

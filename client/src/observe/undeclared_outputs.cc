@@ -1,0 +1,152 @@
+#include "client/src/observe/undeclared_outputs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/strip.h"
+#include "client/src/base/paths.h"
+#include "client/src/staging/confinement.h"
+#include "client/src/step/restore_entry.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+using Kind = Condition::Kind;
+
+absl::Status CheckMayWriteUndeclared(const Workspace& workspace,
+                                     absl::Span<const TreeNode> nodes) {
+  if (HoldsHomeDirectory(workspace.root())) {
+    return FailedPrecondition("the command wrote ", Quote(nodes.back().path),
+                              " in the home directory, where only what is "
+                              "declared with -o is restored");
+  }
+  return CheckLinksStayInside(nodes, workspace.root());
+}
+
+absl::Status InTheWay(absl::string_view name) {
+  return FailedPrecondition("another ", Quote(name), " is in the way");
+}
+
+// Writing a file goes through a link, fails on a directory or a read-only file,
+// and keeps an executable bit. Replacing it would do none of that.
+bool IsPlainlyOverwritten(const Stamp& obstacle, const TreeNode& node) {
+  return obstacle.is_file() && node.is_file() &&
+         (!obstacle.is_executable() ||
+          node.kind == TreeNode::Kind::kExecutable) &&
+         ((obstacle.mode & S_IWUSR) != 0 || geteuid() == 0);
+}
+
+// Whether what exists at `name` is all that the entry has there, or at least
+// that.
+bool IsAlreadyDone(const Placement& placement, absl::string_view name,
+                   Kind mark) {
+  const auto first =
+      std::lower_bound(placement.nodes.begin(), placement.nodes.end(), name,
+                       [](const TreeNode& node, absl::string_view path) {
+                         return TreeOrder(node.path, path);
+                       });
+  const auto end = std::find_if(
+      first, placement.nodes.end(),
+      [&](const TreeNode& node) { return !IsWithin(node.path, name); });
+  if (first == end) return false;
+  if (first->kind != TreeNode::Kind::kDirectory) return true;
+  if (mark == Kind::kAbsentOrFilled) return true;
+  const absl::StatusOr<Snapshot> present =
+      Snapshot::Take(placement.PathOf(*first), {.skipped_name = "__pycache__"});
+  return present.ok() && std::ssize(present->nodes) == end - first;
+}
+
+absl::Status CheckWayIsClear(Session& session, const Placement& placement,
+                             const FilledList& filled) {
+  absl::flat_hash_set<absl::string_view> replaced;
+  absl::flat_hash_set<absl::string_view> done;
+  for (size_t i = 0; i < filled.list.size(); ++i) {
+    const Kind kind = filled.list[i].kind;
+    const absl::string_view name = absl::StripPrefix(filled.list[i].name, "./");
+    if (kind == Kind::kReplaced) replaced.insert(name);
+    if ((kind == Kind::kAbsentOrDone || kind == Kind::kAbsentOrFilled) &&
+        filled.answers[i]->stamp.exists()) {
+      if (!IsAlreadyDone(placement, name, kind)) return InTheWay(name);
+      done.insert(name);
+    }
+  }
+  ASSIGN_OR_RETURN(const RestorePlan plan, PlanRestore(session, placement));
+  for (const RestorePlan::Piece& piece : plan.pieces) {
+    const TreeNode& node = placement.nodes[piece.first_node];
+    for (absl::string_view above = node.path; !above.empty();
+         above = ParentOf(above)) {
+      if (done.contains(above)) return InTheWay(above);
+    }
+    if (piece.obstacle.exists() && !replaced.contains(node.path) &&
+        !IsPlainlyOverwritten(piece.obstacle, node)) {
+      return InTheWay(node.path);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CaptureUndeclared(Session& session, absl::Span<const Made> outputs,
+                               Capture& capture) {
+  if (outputs.empty()) return absl::OkStatus();
+  // Null for a directory that only leads to an output.
+  std::map<absl::string_view, const Made*, decltype(&TreeOrder)> by_name(
+      TreeOrder);
+  for (const Made& made : outputs) {
+    by_name[made.name] = &made;
+    for (auto above = ParentOf(made.name);
+         by_name.try_emplace(above).second && !above.empty();) {
+      above = ParentOf(above);
+    }
+  }
+  const std::string& root = session.workspace.root();
+  Snapshot snapshot{root};
+  for (const auto& [name, made] : by_name) {
+    TreeNode node{std::string(name), made == nullptr
+                                         ? TreeNode::Kind::kDirectory
+                                         : KindOf(made->stamp)};
+    if (node.kind == TreeNode::Kind::kSymlink) {
+      ASSIGN_OR_RETURN(node.target, ReadLink(made->real));
+    }
+    if (node.kind != TreeNode::Kind::kDirectory) {
+      snapshot.files.push_back(
+          {made->real, made->stamp, {}, OwnerOf(JoinPath(root, name))});
+    }
+    snapshot.nodes.push_back(std::move(node));
+  }
+  RETURN_IF_ERROR(CheckMayWriteUndeclared(session.workspace, snapshot.nodes));
+  // What couldn't be restored here must not be promised to others.
+  for (const TreeNode& node : snapshot.nodes) {
+    const std::string path = JoinPath(root, node.path);
+    if (node.kind == TreeNode::Kind::kDirectory &&
+        StampOf(path, Links::kKeep).value_or(Stamp()).is_symlink()) {
+      RETURN_IF_ERROR(CheckWayThrough(session, path, root));
+    }
+  }
+  std::vector<NamedSnapshot> named;
+  named.push_back({kUndeclaredOutputs, std::move(snapshot)});
+  return capture.AddWritten(std::move(named));
+}
+
+absl::StatusOr<std::vector<Placement>> PlaceUndeclared(
+    Session& session, const Hit& hit, const FilledList& filled) {
+  std::vector<Placement> placements;
+  for (const Output& output : hit.entry.outputs) {
+    if (output.name != kUndeclaredOutputs) continue;
+    ASSIGN_OR_RETURN(Placement placement,
+                     Place(session, output, hit.blobs, session.workspace.root(),
+                           Placement::Mode::kOverlay));
+    RETURN_IF_ERROR(
+        CheckMayWriteUndeclared(session.workspace, placement.nodes));
+    RETURN_IF_ERROR(CheckWayIsClear(session, placement, filled));
+    placements.push_back(std::move(placement));
+  }
+  return placements;
+}
+
+}  // namespace hasrun

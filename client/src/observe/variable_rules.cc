@@ -1,0 +1,227 @@
+#include "client/src/observe/variable_rules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/src/observe/watched_file.h"
+#include "client/src/step/secrets.h"
+#include "client/src/step/variables.h"
+#include "common/limits.h"
+#include "common/status.h"
+
+namespace hasrun {
+namespace {
+
+// Larger files that aren't programs are data.
+constexpr uint64_t kLargestScriptBytes = 4 * limits::kMiB;
+
+// In these tables, '*' at either end stands for anything.
+constexpr absl::string_view kNeverCount[] = {
+    "PATH", "_", "TMP", "TMPDIR", "TEMP", "TEMPDIR", "HASRUN_*"};
+
+// They say who and where the caller is. Libraries mention them all the time.
+constexpr absl::string_view kCountOnlyInOwnFiles[] = {"HOME",
+                                                      "PWD",
+                                                      "OLDPWD",
+                                                      "SHLVL",
+                                                      "SHELL",
+                                                      "USER",
+                                                      "USERNAME",
+                                                      "LOGNAME",
+                                                      "HOSTNAME",
+                                                      "MAIL",
+                                                      "PS1",
+                                                      "PROMPT_COMMAND",
+                                                      "HIST*",
+                                                      "TERM*",
+                                                      "COLORTERM",
+                                                      "*_COLORS",
+                                                      "CLICOLOR",
+                                                      "DISPLAY",
+                                                      "WAYLAND_DISPLAY",
+                                                      "XAUTHORITY",
+                                                      "XMODIFIERS",
+                                                      "SESSION_MANAGER",
+                                                      "EDITOR",
+                                                      "VISUAL",
+                                                      "PAGER",
+                                                      "LESS*",
+                                                      "BROWSER",
+                                                      "MANPATH",
+                                                      "INFOPATH",
+                                                      "PYTHONSTARTUP",
+                                                      "XDG_*",
+                                                      "SSH_*",
+                                                      "DBUS_*",
+                                                      "TMUX*",
+                                                      "*_proxy",
+                                                      "*_PROXY",
+                                                      "KRB5CCNAME",
+                                                      "GIT_ASKPASS",
+                                                      "CI",
+                                                      "GITHUB_*",
+                                                      "SLURM_JOB*",
+                                                      "CONDA_*",
+                                                      "VIRTUAL_ENV_PROMPT",
+                                                      "MAKELEVEL",
+                                                      "MAKE_TERM*",
+                                                      "LC_TERMINAL*"};
+
+// They decide which files a program opens, so they count before any is seen.
+constexpr absl::string_view kSearchPaths[] = {
+    "LD_LIBRARY_PATH",   "LD_PRELOAD",
+    "LIBRARY_PATH",      "CPATH",
+    "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH",
+    "PYTHONPATH",        "PYTHONHOME",
+    "PERL5LIB",          "PERLLIB",
+    "R_LIBS*",           "CLASSPATH",
+    "JAVA_TOOL_OPTIONS", "NODE_PATH",
+    "RUBYLIB",           "JULIA_LOAD_PATH"};
+
+bool IsInTable(absl::string_view name,
+               absl::Span<const absl::string_view> table) {
+  return std::any_of(table.begin(), table.end(), [&](absl::string_view entry) {
+    if (absl::ConsumeSuffix(&entry, "*")) return absl::StartsWith(name, entry);
+    return absl::ConsumePrefix(&entry, "*") ? absl::EndsWith(name, entry)
+                                            : name == entry;
+  });
+}
+
+std::vector<std::string> CandidatesIn(const Variables& variables, bool own) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : variables) {
+    if (!IsInTable(name, kNeverCount) && !IsWellKnownCredential(name) &&
+        (own || !IsInTable(name, kCountOnlyInOwnFiles))) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+// How many jobs make runs, and how it hands them out, changes no result.
+std::string WithoutJobs(absl::string_view flags) {
+  std::vector<absl::string_view> words =
+      absl::StrSplit(flags, ' ', absl::SkipEmpty());
+  std::erase_if(words, [](absl::string_view word) {
+    return absl::StartsWith(word, "-j") ||
+           absl::StartsWith(word, "--jobserver-");
+  });
+  return absl::StrJoin(words, " ");
+}
+
+// The answers hold only for the names that were searched for.
+std::string KeyPrefix(const VariableSearch& search, absl::string_view rule) {
+  const Hash names = Hash::Of(absl::StrJoin(search.names(), "="));
+  return absl::StrCat("names-1:", rule, names.bytes().substr(0, 12));
+}
+
+}  // namespace
+
+VariableRules::VariableRules(Session& session, const Variables& variables,
+                             const Roots& roots, const RunSettings& settings)
+    : session_(session),
+      variables_(variables),
+      roots_(roots),
+      settings_(settings),
+      in_own_(CandidatesIn(variables, true)),
+      in_others_(CandidatesIn(variables, false)) {}
+
+VariableRules::Names VariableRules::NamedUpFront(
+    absl::Span<const std::string> declared,
+    absl::Span<const std::string> arguments) const {
+  Names names;
+  for (const std::string& argument : arguments)
+    in_own_.Search(argument, Mention::kWord, names);
+  for (const auto& [name, value] : variables_) {
+    if (IsLocaleVariable(name) || IsInTable(name, kSearchPaths) ||
+        settings_.env.contains(name) ||
+        std::count(declared.begin(), declared.end(), name) > 0) {
+      names.insert(name);
+    }
+  }
+  return names;
+}
+
+absl::StatusOr<std::vector<VariableRules::Names>> VariableRules::NamedBy(
+    absl::Span<const LocalFile* const> files) {
+  const std::string own_prefix = KeyPrefix(in_own_, "own");
+  const std::string other_prefix = KeyPrefix(in_others_, "other");
+  ASSIGN_OR_RETURN(
+      const std::vector<std::string> answers,
+      AskOnce(
+          session_, files,
+          [&](const LocalFile& file) -> absl::string_view {
+            return IsOwn(file) ? own_prefix : other_prefix;
+          },
+          [&](const LocalFile& file) -> absl::StatusOr<std::string> {
+            ASSIGN_OR_RETURN(const Names found, SearchFile(file));
+            return absl::StrCat("=", absl::StrJoin(found, "="));
+          }));
+  std::vector<Names> names(files.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (answers[i].size() > 1)
+      names[i] = absl::StrSplit(answers[i], '=', absl::SkipEmpty());
+  }
+  return names;
+}
+
+bool VariableRules::IsOwn(const LocalFile& file) const {
+  return roots_.InWorkspace(file.path) && !roots_.InEnvironment(file.path);
+}
+
+VariableRules::Names VariableRules::All() const {
+  Names names;
+  for (const auto& [name, value] : variables_) {
+    if (!IsWellKnownCredential(name) && name != "_") names.insert(name);
+  }
+  return names;
+}
+
+bool VariableRules::IsIgnoredByUser(const std::string& name) const {
+  return MatchesAny(name, settings_.ignore_env);
+}
+
+absl::Status VariableRules::AddTo(const Names& names, Recipe& recipe) const {
+  for (const std::string& name : names) {
+    if (IsIgnoredByUser(name)) continue;
+    std::string value = GetVariable(variables_, name);
+    if (name == "MAKEFLAGS" || name == "MFLAGS") {
+      value = WithoutJobs(value);
+      if (value.empty()) continue;
+    }
+    RETURN_IF_ERROR(AddVariable(name, roots_.Relocate(value), recipe));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<VariableRules::Names> VariableRules::SearchFile(
+    const LocalFile& file) const {
+  const bool own = IsOwn(file);
+  // Enough for any name and what surrounds it.
+  constexpr size_t kOverlapBytes = 512;
+  Names names;
+  std::optional<Mention> mention;
+  std::string window;
+  RETURN_IF_ERROR(ForEachChunkOf(file, [&](absl::string_view chunk) {
+    if (!mention) {
+      if (!absl::StartsWith(chunk, ELFMAG) &&
+          file.stamp.size_bytes > kLargestScriptBytes)
+        return false;
+      const Mention in_text = own ? Mention::kWord : Mention::kInCode;
+      mention = LooksLikeText(chunk) ? in_text : Mention::kInProgram;
+    }
+    window.erase(0, window.size() - std::min(window.size(), kOverlapBytes));
+    window.append(chunk.data(), chunk.size());
+    (own ? in_own_ : in_others_).Search(window, *mention, names);
+    return true;
+  }));
+  return names;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,100 @@
+#include "client/src/trace/access.h"
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "client/src/base/paths.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+void AppendStamp(const Stamp& stamp, std::string& out) {
+  out.append(reinterpret_cast<const char*>(&stamp), sizeof stamp);
+}
+
+absl::Status ReadStamp(Decoder& decoder, Stamp& stamp) {
+  ASSIGN_OR_RETURN(const absl::string_view bytes,
+                   decoder.ReadBytes(sizeof stamp));
+  std::memcpy(&stamp, bytes.data(), sizeof stamp);
+  return absl::OkStatus();
+}
+
+absl::Status ReadText(Decoder& decoder, std::string& text) {
+  ASSIGN_OR_RETURN(const absl::string_view bytes, decoder.ReadString());
+  text = std::string(bytes);
+  return absl::OkStatus();
+}
+
+char TypeLetter(const dirent& entry, const std::string& directory) {
+  unsigned type = entry.d_type;
+  if (type == DT_UNKNOWN) {
+    type = IFTODT(StampOf(JoinPath(directory, entry.d_name), Links::kKeep)
+                      .value_or(Stamp())
+                      .mode);
+  }
+  if (type == DT_REG) return 'f';
+  if (type == DT_DIR) return 'd';
+  return type == DT_LNK ? 'l' : 'o';
+}
+
+}  // namespace
+
+void AppendAccess(const Access& access, std::string& out) {
+  out.push_back(static_cast<char>(access.op));
+  AppendUint32(access.flags, out);
+  AppendUint64(access.sequence, out);
+  AppendStamp(access.before, out);
+  for (const std::string* text :
+       {&access.path, &access.real, &access.detail, &access.base}) {
+    AppendString(*text, out);
+  }
+  AppendUint32(access.waypoints.size(), out);
+  for (const Waypoint& waypoint : access.waypoints) {
+    AppendString(waypoint.path, out);
+    AppendStamp(waypoint.stamp, out);
+  }
+}
+
+absl::StatusOr<Access> ReadAccess(Decoder& decoder) {
+  ASSIGN_OR_RETURN(const char op, decoder.ReadByte());
+  Access access{static_cast<Access::Op>(op)};
+  ASSIGN_OR_RETURN(access.flags, decoder.ReadUint32());
+  ASSIGN_OR_RETURN(access.sequence, decoder.ReadUint64());
+  RETURN_IF_ERROR(ReadStamp(decoder, access.before));
+  for (std::string* text :
+       {&access.path, &access.real, &access.detail, &access.base}) {
+    RETURN_IF_ERROR(ReadText(decoder, *text));
+  }
+  ASSIGN_OR_RETURN(const uint32_t count, decoder.ReadUint32());
+  for (uint32_t i = 0; i < count; ++i) {
+    Waypoint& waypoint = access.waypoints.emplace_back();
+    RETURN_IF_ERROR(ReadText(decoder, waypoint.path));
+    RETURN_IF_ERROR(ReadStamp(decoder, waypoint.stamp));
+  }
+  return access;
+}
+
+absl::StatusOr<std::string> ReadListing(const std::string& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(directory.c_str()),
+                                                   closedir);
+  if (!stream) return ERRNO_ERROR("listing ", Quote(directory));
+  std::vector<std::pair<std::string, char>> entries;
+  while (const dirent* entry = readdir(stream.get())) {
+    const absl::string_view name = entry->d_name;
+    if (name != "." && name != "..")
+      entries.emplace_back(name, TypeLetter(*entry, directory));
+  }
+  std::sort(entries.begin(), entries.end());
+  std::string listing;
+  for (const auto& [name, type] : entries)
+    listing.append(1, type).append(name).push_back('\0');
+  return listing;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,112 @@
+#include "client/src/trace/recorder.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "client/src/base/paths.h"
+#include "client/src/trace/addresses.h"
+
+namespace hasrun {
+namespace {
+
+using Op = Access::Op;
+
+// The kernel's own codes for a call that it will start again after a signal.
+bool WillRestart(int64_t result) { return result <= -512 && result >= -516; }
+
+bool IsKernels(const Access& access) {
+  return IsWithin(access.real, "/proc") || IsWithin(access.real, "/sys");
+}
+
+// Opening these to write changes no file, and may block for as long as it
+// likes.
+bool IsChannel(const Stamp& stamp) {
+  return stamp.exists() && !stamp.is_file() && !stamp.is_directory() &&
+         !stamp.is_symlink();
+}
+
+}  // namespace
+
+bool Recorder::Begin(Tracee& tracee, const SystemCall& call,
+                     const CallArguments& arguments) {
+  Call pending{{}, static_cast<int>(arguments[0])};
+  for (Access& access : ReadCall(tracee, call, arguments, resolver_)) {
+    if (access.op == Op::kWrite &&
+        (IsChannel(access.before) || IsKernels(access))) {
+      access.op = Op::kRead;
+    }
+    access.sequence = next_sequence_++;
+    if (access.changes() || access.op == Op::kBind) {
+      pending.accesses.push_back(std::move(access));
+    } else if (Prepare(access)) {
+      recorded_.push_back(std::move(access));
+    }
+  }
+  if (pending.accesses.empty()) return false;
+  unfinished_[tracee.id()] = std::move(pending);
+  return true;
+}
+
+void Recorder::End(const Tracee& tracee, int64_t result) {
+  auto finished = unfinished_.extract(tracee.id());
+  if (finished.empty() || WillRestart(result)) return;
+  for (Access& access : finished.mapped().accesses) {
+    if (result < 0) {
+      access.flags |= Access::kFailed;
+    } else if (access.op == Op::kBind) {
+      std::string bound =
+          BoundAddress(tracee, finished.mapped().first_argument);
+      if (!bound.empty()) access.detail = std::move(bound);
+    } else {
+      written_.insert(access.real);
+      if (access.op == Op::kMakeOther || access.before.is_symlink() ||
+          (access.before.is_directory() && access.op != Op::kChangeInPlace)) {
+        resolver_.Forget();
+      }
+    }
+    recorded_.push_back(std::move(access));
+  }
+}
+
+void Recorder::Abandon(pid_t id) {
+  if (unfinished_.erase(id) > 0)
+    NoteUnseen("a process was killed while it changed a file");
+}
+
+void Recorder::NoteUnseen(std::string what) {
+  Access access{.op = Op::kUnseen,
+                .detail = std::move(what),
+                .sequence = next_sequence_++};
+  if (Prepare(access)) recorded_.push_back(std::move(access));
+}
+
+bool Recorder::Prepare(Access& look) {
+  if (IsKernels(look)) {
+    if (NameOf(look.real) != "environ" || look.op != Op::kRead) return false;
+    look = {.op = Op::kEnvironment, .sequence = look.sequence};
+  }
+  // A look that finds something else than the last one is news. But directories
+  // and the command's own files change all the time.
+  const bool own = written_.contains(look.real);
+  const Stamp& stamp = look.before;
+  const bool steady = stamp.is_file() && !own;
+  if (!seen_
+           .insert(absl::StrCat(
+               static_cast<int>(look.op), look.flags, look.path, "\n",
+               look.real, "\n", look.detail, own ? 0 : stamp.inode, " ",
+               steady ? stamp.modified_nanos : 0, " ", look.waypoints.size()))
+           .second) {
+    return false;
+  }
+  if (look.op == Op::kList) look.detail = ReadListing(look.real).value_or("");
+  if (steady) {
+    // Its stamp is all that will show a change during the run, so always wait.
+    Stamp worth_any_wait = stamp;
+    worth_any_wait.size_bytes = std::numeric_limits<uint32_t>::max();
+    Settle(worth_any_wait);
+  }
+  return true;
+}
+
+}  // namespace hasrun

@@ -1,0 +1,50 @@
+#ifndef HASRUN_CLIENT_SRC_TRACE_RECORDER_H_
+#define HASRUN_CLIENT_SRC_TRACE_RECORDER_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "client/src/trace/call_reader.h"
+
+namespace hasrun {
+
+// Turns the calls of a command's processes into accesses, leaving out repeats.
+class Recorder {
+ public:
+  // Returns whether it needs to hear how the call ends.
+  bool Begin(Tracee& tracee, const SystemCall& call,
+             const CallArguments& arguments);
+  // `result` is the call's own: negative for an error.
+  void End(const Tracee& tracee, int64_t result);
+  // For a process that is gone.
+  void Abandon(pid_t id);
+
+  void NoteUnseen(std::string what);
+
+  size_t waiting() const { return recorded_.size(); }
+  std::vector<Access> Take() { return std::exchange(recorded_, {}); }
+
+ private:
+  struct Call {
+    std::vector<Access> accesses;
+    int first_argument = 0;
+  };
+
+  // Returns false for a repeat.
+  bool Prepare(Access& look);
+
+  Resolver resolver_;
+  absl::flat_hash_map<pid_t, Call> unfinished_;
+  absl::flat_hash_set<std::string> seen_;
+  absl::flat_hash_set<std::string> written_;
+  std::vector<Access> recorded_;
+  uint64_t next_sequence_ = 0;
+};
+
+}  // namespace hasrun
+
+#endif  // HASRUN_CLIENT_SRC_TRACE_RECORDER_H_

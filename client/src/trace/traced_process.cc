@@ -1,0 +1,56 @@
+#include "client/src/trace/traced_process.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "client/src/trace/tracer.h"
+#include "common/status.h"
+
+namespace hasrun {
+namespace {
+
+class TracedProcess : public Process {
+ public:
+  TracedProcess(pid_t id, TraceChannel channel,
+                std::function<void(std::vector<Access>)> on_accesses)
+      : id_(id),
+        channel_(std::move(channel)),
+        on_accesses_(std::move(on_accesses)) {}
+
+  pid_t id() const override { return id_; }
+  absl::StatusOr<int> Wait() override {
+    while (true) {
+      ASSIGN_OR_RETURN(TraceMessage message, channel_.Receive());
+      on_accesses_(std::move(message.accesses));
+      if (message.kind == TraceMessage::Kind::kEnded) return message.number;
+    }
+  }
+
+ private:
+  const pid_t id_;
+  const TraceChannel channel_;
+  const std::function<void(std::vector<Access>)> on_accesses_;
+};
+
+}  // namespace
+
+// The tracer is a process of its own so that it can outlast hasrun. It is
+// forked from threads that may hold any lock, so it keeps to system calls and
+// malloc.
+absl::StatusOr<std::unique_ptr<Process>> StartTraced(
+    const Launch& launch, const std::string& local_directory,
+    std::function<void(std::vector<Access>)> on_accesses) {
+  ASSIGN_OR_RETURN(auto channels, TraceChannel::CreatePair());
+  {
+    const TraceChannel tracers_end = std::move(channels.second);
+    const pid_t tracer = fork();
+    if (tracer < 0) return ERRNO_ERROR("starting the command");
+    if (tracer == 0) BecomeTracer(launch, tracers_end, local_directory);
+  }
+  ASSIGN_OR_RETURN(const TraceMessage started, channels.first.Receive());
+  return std::make_unique<TracedProcess>(
+      started.number, std::move(channels.first), std::move(on_accesses));
+}
+
+}  // namespace hasrun
