@@ -30,8 +30,14 @@ class InputFinder {
     const Access& access = *step.access;
     const PathHistory& past = *history_.Find(access.real);
     RETURN_IF_ERROR(CheckBytecode(access));
-    if (scope_.IsIgnored(access.real) || scope_.IsIgnored(access.path))
+    // These lead on to real files, as /dev/fd/5 does.
+    const bool by_kernel =
+        IsWithin(access.path, "/proc") || IsWithin(access.path, "/dev");
+    if (scope_.IsIgnored(access.real) ||
+        (!by_kernel && !HasComponent(access.path, "..") &&
+         scope_.IsIgnored(access.path))) {
       return absl::OkStatus();
+    }
     if (const ProgramSearch* search = searches_.For(access);
         search && AddSearch(*search, access)) {
       return absl::OkStatus();
@@ -127,7 +133,7 @@ class InputFinder {
   // But programs and directories come to know their real place.
   bool CanStayAsSpelled(const Access& access) const {
     if (access.op == Op::kExecute || access.op == Op::kEnter ||
-        access.changes() ||
+        access.changes() || access.has(Access::kResolved) ||
         (access.op == Op::kRead && access.before.is_directory()) ||
         HasComponent(access.path, "..") ||
         history_.ReplacedAbove(access.real) != history_.paths.end()) {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "client/src/base/paths.h"
+#include "client/src/base/system_release.h"
 #include "client/src/observe/list_walk.h"
 #include "client/src/observe/recording.h"
-#include "client/src/observe/system_release.h"
 #include "client/src/observe/undeclared_outputs.h"
 #include "client/src/step/restore_match.h"
 #include "common/status.h"

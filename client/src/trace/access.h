@@ -62,6 +62,8 @@ struct Access {
     kProbes = 1 << 4,
     // Of kRead: the source of a hard link, whose change time that moves.
     kLinked = 1 << 5,
+    // `path` is no spelling of the process's, but where its waypoints led.
+    kResolved = 1 << 6,
   };
 
   Op op = Op::kRead;

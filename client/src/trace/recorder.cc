@@ -54,6 +54,8 @@ void Recorder::End(const Tracee& tracee, int64_t result) {
   for (Access& access : finished.mapped().accesses) {
     if (result < 0) {
       access.flags |= Access::kFailed;
+      if (access.has_path() && !access.before.exists())
+        RecordParent(tracee, access);
     } else if (access.op == Op::kBind) {
       std::string bound =
           BoundAddress(tracee, finished.mapped().first_argument);
@@ -67,6 +69,19 @@ void Recorder::End(const Tracee& tracee, int64_t result) {
     }
     recorded_.push_back(std::move(access));
   }
+}
+
+// Making a file fails if its directory is missing, which is then an input.
+void Recorder::RecordParent(const Tracee& tracee, const Access& failed) {
+  Access parent{.op = Op::kStat,
+                .path = std::string(ParentOf(failed.real)),
+                .flags = failed.flags & Access::kRelative,
+                .base = failed.base,
+                .sequence = next_sequence_++};
+  resolver_.Resolve(tracee.id(), Links::kFollow, parent);
+  parent.waypoints = failed.waypoints;
+  parent.flags |= Access::kResolved;
+  if (Prepare(parent)) recorded_.push_back(std::move(parent));
 }
 
 void Recorder::Abandon(pid_t id) {

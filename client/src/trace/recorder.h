@@ -34,6 +34,7 @@ class Recorder {
     int first_argument = 0;
   };
 
+  void RecordParent(const Tracee& tracee, const Access& failed);
   // Returns false for a repeat.
   bool Prepare(Access& look);
 

@@ -1,4 +1,4 @@
-#include "client/src/observe/system_release.h"
+#include "client/src/base/system_release.h"
 
 #include <sys/utsname.h>
 

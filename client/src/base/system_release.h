@@ -1,7 +1,7 @@
 // For `system = "release"`, which lets machines share results although their
 // distribution's libraries are at other patch levels.
-#ifndef HASRUN_CLIENT_SRC_OBSERVE_SYSTEM_RELEASE_H_
-#define HASRUN_CLIENT_SRC_OBSERVE_SYSTEM_RELEASE_H_
+#ifndef HASRUN_CLIENT_SRC_BASE_SYSTEM_RELEASE_H_
+#define HASRUN_CLIENT_SRC_BASE_SYSTEM_RELEASE_H_
 
 #include <optional>
 #include <string>
@@ -22,4 +22,4 @@ std::optional<std::string> AsPartOfRelease(const std::string& path);
 
 }  // namespace hasrun
 
-#endif  // HASRUN_CLIENT_SRC_OBSERVE_SYSTEM_RELEASE_H_
+#endif  // HASRUN_CLIENT_SRC_BASE_SYSTEM_RELEASE_H_
