@@ -2,14 +2,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
-# Used as headers alone, so that the CLI has no library to load for it.
-find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(hasrun_client STATIC ${sources})
 set_target_properties(hasrun_client PROPERTIES OUTPUT_NAME hasrun)
 target_include_directories(hasrun_client PUBLIC include)
-target_include_directories(hasrun_client SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(hasrun_client PUBLIC hasrun_common PRIVATE hasrun_proto PkgConfig::LMDB)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)

@@ -3,5 +3,8 @@ hasrun_layer(hasrun_common .
   absl::str_format absl::strings absl::synchronization absl::time
   OpenSSL::Crypto Threads::Threads)
 target_include_directories(hasrun_common PUBLIC include)
+# Used as headers alone, so that the CLI has no library to load for it.
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+target_include_directories(hasrun_common SYSTEM PUBLIC ${TOML_INCLUDE_DIR})
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS HASRUN_VERSION="${PROJECT_VERSION}")

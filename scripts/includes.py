@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "client/": ("proto/",),
     "server/": ("proto/",),
     "server/admin/": ("proto/", "server/blobs/", "server/cache/", "server/index/"),
-    "server/auth/": ("proto/", "server/index/", "server/metrics/"),
+    "server/auth/": ("proto/", "server/index/", "server/log/"),
     "server/blobs/": ("proto/", "server/metrics/"),
     "server/cache/": ("proto/", "server/blobs/", "server/index/", "server/log/", "server/metrics/"),
     "server/index/": ("proto/", "server/metrics/"),

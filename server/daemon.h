@@ -11,8 +11,11 @@
 namespace hasrun {
 
 struct Cache;
+class CallMetrics;
+class Exporter;
 class RpcServer;
 class Store;
+class Tokens;
 
 // A store, served over gRPC until this is destroyed.
 class Daemon {
@@ -24,15 +27,21 @@ class Daemon {
 
   // Where it listens, with the ports that were bound.
   const std::vector<std::string>& addresses() const;
+  // Empty if it serves no metrics.
+  std::string MetricsAddress() const;
   // How long no call has been in flight.
   absl::Duration IdleTime() const;
   Cache& cache();
 
  private:
   Daemon();
+  absl::Status StartMetrics(const DaemonOptions& options);
 
   std::unique_ptr<Store> store_;
+  std::unique_ptr<Tokens> tokens_;
+  std::unique_ptr<CallMetrics> call_metrics_;
   std::unique_ptr<RpcServer> server_;
+  std::unique_ptr<Exporter> exporter_;
 };
 
 }  // namespace hasrun

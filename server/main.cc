@@ -1,10 +1,13 @@
 #include <CLI/CLI.hpp>
 #include <exception>
+#include <iostream>
 #include <string>
 
-#include "common/units.h"
+#include "common/status.h"
+#include "common/text.h"
 #include "common/version.h"
-#include "server/cache/policy.h"
+#include "server/config/config_file.h"
+#include "server/config/init.h"
 #include "server/log/log.h"
 #include "server/process.h"
 #include "server/restore.h"
@@ -16,77 +19,93 @@ constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 constexpr int kDirectoryInUse = 3;
 
-// A flag whose text `parse` turns into `value`.
-template <typename Value, typename Parser>
-CLI::Option* AddParsed(CLI::App& app, const std::string& name, Value& value,
-                       Parser parse, const std::string& help) {
-  return app.add_option_function<std::string>(
-      name,
-      [name, &value, parse](const std::string& text) {
-        const auto parsed = parse(text);
-        if (!parsed.ok()) {
-          throw CLI::ValidationError(name,
-                                     std::string(parsed.status().message()));
-        }
-        value = *parsed;
-      },
-      help);
+void AddSettingFlags(CLI::App& app, GivenSettings& given) {
+  for (const Setting& setting : AllSettings()) {
+    const auto take = [&given, &setting](const CLI::results_t& values) {
+      given[setting.key] = {values, setting.Flag()};
+      return true;
+    };
+    if (setting.kind == Setting::Kind::kSwitch) {
+      app.add_flag_callback(
+             setting.Flag(), [take] { take({"true"}); }, setting.help)
+          ->disable_flag_override();
+      continue;
+    }
+    app.add_option(setting.Flag(), take, setting.help)
+        ->type_name(setting.value_name)
+        ->multi_option_policy(setting.kind == Setting::Kind::kAddresses
+                                  ? CLI::MultiOptionPolicy::TakeAll
+                                  : CLI::MultiOptionPolicy::TakeLast);
+  }
 }
 
-void AddFlags(CLI::App& app, DaemonOptions& options) {
-  app.set_version_flag("--version", std::string("hasrund ") + Version());
-  app.add_option("--dir", options.directory,
-                 "The data directory, which is created if it is absent")
-      ->required()
-      ->type_name("DIR");
-  app.add_option("--listen", options.rpc.listen,
-                 "Where to listen; may be repeated (default: unix:DIR/socket)")
-      ->allow_extra_args(false)
-      ->type_name("unix:PATH|HOST:PORT");
-  app.add_flag("--insecure", options.rpc.insecure,
-               "Serve TCP to anyone, without encryption");
-  AddParsed(app, "--max-size", options.cache.eviction.max_size_bytes, ParseSize,
-            "What the data directory may take on disk, such as 500G")
-      ->type_name("SIZE");
-  AddParsed(
-      app, "--min-free", options.cache.eviction.min_free_bytes, ParseSize,
-      "What to leave free on the disk (default: 1G, less on a small disk)")
-      ->type_name("SIZE");
-  AddParsed(app, "--max-age", options.cache.eviction.max_age, ParseDuration,
-            "Evict results that go unused for this long, such as 90d")
-      ->type_name("DURATION");
-  AddParsed(app, "--eviction-policy", options.cache.eviction.policy,
-            ParseEvictionPolicy,
-            "What to keep: what saves most compute per byte (default), or what "
-            "was used last")
-      ->type_name("cost|lru");
-  AddParsed(app, "--idle-exit", options.idle_exit, ParseDuration,
-            "Exit after this long without a call, such as 10m")
-      ->type_name("DURATION");
+int Fail(const absl::Status& status) {
+  Log(Severity::kError, status.message());
+  return absl::IsAlreadyExists(status)     ? kDirectoryInUse
+         : absl::IsInvalidArgument(status) ? kUsageError
+                                           : kFailure;
+}
+
+int Init(const GivenSettings& flags, const std::string& user) {
+  const absl::StatusOr<JoinString> join = Initialise(flags, user);
+  if (!join.ok()) return Fail(join.status());
+  const std::string directory = Printable(flags.at("dir").texts.back());
+  std::cerr << "Wrote " << directory << "/" << kConfigName
+            << ". Start the daemon with: hasrund --dir " << directory
+            << "\nThen give this to 'hasrun login'. It is the admin's token, "
+               "and is shown only once:\n";
+  std::cout << join->ToString() << std::endl;
+  return std::cout ? 0 : kFailure;
+}
+
+absl::StatusOr<DaemonOptions> LoadOptions(const GivenSettings& flags,
+                                          const std::string& config_path) {
+  ASSIGN_OR_RETURN(const GivenSettings given,
+                   AddConfigFile(flags, config_path));
+  return Interpret(given);
 }
 
 int Main(int argc, char** argv) {
   CLI::App app("The daemon of hasrun, a shared cache for pipeline steps.",
                "hasrund");
-  DaemonOptions options;
-  AddFlags(app, options);
+  app.set_version_flag("--version", std::string("hasrund ") + Version());
+  GivenSettings flags;
+  AddSettingFlags(app, flags);
+  std::string config_path;
+  CLI::Option* config =
+      app.add_option("--config", config_path,
+                     "Read settings from here (default: DIR/hasrund.toml)")
+          ->type_name("FILE");
+
+  CLI::App& init = *app.add_subcommand(
+      "init", "Set up DIR for a team: a config, a certificate, an admin token");
+  init.excludes(config);
+  AddSettingFlags(init, flags);
+  std::string user = "admin";
+  init.add_option("--user", user, "The admin's name (default: admin)")
+      ->type_name("NAME");
+
+  CLI::App& restore =
+      *app.add_subcommand("restore", "Make DIR from a backup, and exit")
+           ->fallthrough();
   std::string backup;
-  CLI::App* restore =
-      app.add_subcommand("restore", "Make DIR from a backup, and exit")
-          ->fallthrough();
-  restore->add_option("--from", backup, "What `hasrun admin backup` wrote")
+  restore.add_option("--from", backup, "What `hasrun admin backup` wrote")
       ->required()
       ->type_name("DIR");
+  app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  const absl::Status status =
-      *restore ? RestoreBackup(backup, options.directory) : RunDaemon(options);
-  if (status.ok()) return 0;
-  Log(Severity::kError, status.message());
-  return absl::IsAlreadyExists(status) ? kDirectoryInUse : kFailure;
+  if (init.parsed()) return Init(flags, user);
+  const absl::StatusOr<DaemonOptions> options = LoadOptions(flags, config_path);
+  if (!options.ok()) return Fail(options.status());
+  SetLogFormat(options->log_format);
+  const absl::Status status = restore.parsed()
+                                  ? RestoreBackup(backup, options->directory)
+                                  : RunDaemon(*options);
+  return status.ok() ? 0 : Fail(status);
 }
 
 }  // namespace

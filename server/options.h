@@ -5,18 +5,27 @@
 
 #include "absl/time/time.h"
 #include "server/cache/options.h"
+#include "server/log/log.h"
 #include "server/rpc/options.h"
 
 namespace hasrun {
 
 // All that can be set about a daemon.
 struct DaemonOptions {
+  std::string AuditLogPath() const {
+    return rpc.audit_log_path.empty() ? directory + "/hasrund.audit"
+                                      : rpc.audit_log_path;
+  }
+
   std::string directory;
   // It stops after this long with no call in flight.
   absl::Duration idle_exit = absl::InfiniteDuration();
   // With no address, it listens on `socket` in the directory.
   RpcOptions rpc;
   CacheOptions cache;
+  // HOST:PORT; empty for none.
+  std::string metrics_address;
+  LogFormat log_format = LogFormat::kText;
 };
 
 }  // namespace hasrun

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 
+#include "absl/synchronization/mutex.h"
 #include "common/status.h"
 #include "common/units.h"
 #include "server/daemon.h"
@@ -17,6 +19,10 @@ namespace {
 
 void TuneProcess() {
   umask(077);
+  // gRPC's own log has another format, and a line for each failed handshake.
+  setenv("GRPC_VERBOSITY", "NONE", 0);
+  // Debian's Abseil would keep a graph of all locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   rlimit files;
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
@@ -55,6 +61,10 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
 
   ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(options));
+  if (const std::string address = daemon->MetricsAddress(); !address.empty()) {
+    Log(Severity::kInfo,
+        absl::StrCat("metrics are at http://", address, "/metrics"));
+  }
   for (const std::string& address : daemon->addresses()) {
     Log(Severity::kInfo, absl::StrCat("listening on ", address));
   }

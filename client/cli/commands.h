@@ -21,6 +21,11 @@ absl::StatusOr<int> HashPaths(Arguments arguments);
 absl::StatusOr<int> Put(Arguments arguments);
 absl::StatusOr<int> Get(Arguments arguments);
 
+absl::StatusOr<int> Login(Arguments arguments);
+absl::StatusOr<int> Logout(Arguments arguments);
+absl::StatusOr<int> WhoAmI(Arguments arguments);
+absl::StatusOr<int> Stats(Arguments arguments);
+
 }  // namespace hasrun::cli
 
 #endif  // HASRUN_CLIENT_CLI_COMMANDS_H_

@@ -104,6 +104,13 @@ absl::StatusOr<std::vector<std::string>> Flags::Parse(
   return operands;
 }
 
+absl::Status Flags::ParseOptionsOnly(absl::Span<const std::string> arguments) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> operands, Parse(arguments));
+  if (operands.empty()) return absl::OkStatus();
+  return InvalidArgument("this command takes only options, not ",
+                         Quote(operands[0]));
+}
+
 absl::StatusOr<int> Dispatch(const std::string& command,
                              absl::Span<const Subcommand> subcommands,
                              absl::Span<const std::string> arguments) {

@@ -38,6 +38,8 @@ class Flags {
   // For --help, prints the help and exits.
   absl::StatusOr<std::vector<std::string>> Parse(
       absl::Span<const std::string> arguments);
+  // For a command that takes no operand.
+  absl::Status ParseOptionsOnly(absl::Span<const std::string> arguments);
 
  private:
   std::unique_ptr<CLI::App> app_;

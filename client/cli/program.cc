@@ -25,7 +25,11 @@ constexpr Subcommand kCommands[] = {
     {"get", "Restore the outputs of a stored result", Get},
     {"put", "Store files and directories", Put},
     {"hash", "Print the SHA-256 of files and directories", HashPaths},
-    {"admin", "Evict, pin, check and back up", Admin},
+    {"stats", "Show what the cache holds, and what it has saved", Stats},
+    {"login", "Join a team's cache", Login},
+    {"logout", "Forget a login", Logout},
+    {"whoami", "Show the server, token and namespace in use", WhoAmI},
+    {"admin", "Manage tokens and quotas; evict, pin, check and back up", Admin},
 };
 
 // Otherwise the next file that we open would take a standard stream's place.

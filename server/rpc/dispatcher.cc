@@ -16,8 +16,9 @@ size_t ThreadsPerLane() {
 
 class UnaryReactor final : public grpc::ServerUnaryReactor {
  public:
-  UnaryReactor(Dispatcher& dispatcher, const Method& method)
-      : call_(dispatcher, method, Dispatcher::Call::Kind::kUnary) {}
+  UnaryReactor(Dispatcher& dispatcher, grpc::CallbackServerContext& context,
+               const Method& method)
+      : call_(dispatcher, context, method, Dispatcher::Call::Kind::kUnary) {}
 
   Dispatcher::Call& call() { return call_; }
   void End(const absl::Status& status) { Finish(call_.End(status)); }
@@ -29,8 +30,18 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
 
 }  // namespace
 
-Dispatcher::Call::Call(Dispatcher& dispatcher, const Method& method, Kind kind)
-    : dispatcher_(dispatcher), method_(method), kind_(kind) {
+Dispatcher::Call::Call(Dispatcher& dispatcher,
+                       grpc::CallbackServerContext& context,
+                       const Method& method, Kind kind)
+    : dispatcher_(dispatcher),
+      context_(context),
+      method_(method),
+      caller_(dispatcher.gatekeeper_.Identify(context, method.role)),
+      kind_(kind) {
+  if (kind_ == Kind::kStream && caller_.ok() && caller_->token) {
+    const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
+    dispatcher_.token_streams_.insert(this);
+  }
   const RpcOptions& options = dispatcher_.options_;
   const absl::MutexLock lock(&dispatcher_.mutex_);
   admitted_ = kind_ == Kind::kStream
@@ -39,6 +50,10 @@ Dispatcher::Call::Call(Dispatcher& dispatcher, const Method& method, Kind kind)
 }
 
 Dispatcher::Call::~Call() {
+  if (kind_ == Kind::kStream) {
+    const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
+    dispatcher_.token_streams_.erase(this);
+  }
   const absl::Time now = absl::Now();
   if (const CallObserver& observer = dispatcher_.options_.observer) {
     observer(method_.name, code_, now - start_);
@@ -49,13 +64,25 @@ Dispatcher::Call::~Call() {
   dispatcher_.last_end_ = now;
 }
 
-absl::Status Dispatcher::Call::CheckLoad() const {
+absl::Status Dispatcher::Call::CheckEntry() const {
+  RETURN_IF_ERROR(CheckToken());
   const absl::MutexLock lock(&dispatcher_.mutex_);
   if (admitted_ && dispatcher_.message_bytes_ <=
                        dispatcher_.options_.max_message_memory_bytes) {
     return absl::OkStatus();
   }
   return absl::UnavailableError("the server is overloaded; try again shortly");
+}
+
+absl::Status Dispatcher::Call::CheckToken() const {
+  return caller_.ok() ? dispatcher_.gatekeeper_.Recheck(*caller_)
+                      : caller_.status();
+}
+
+absl::StatusOr<Caller> Dispatcher::Call::Admit(
+    absl::string_view namespace_name) const {
+  RETURN_IF_ERROR(caller_.status());
+  return dispatcher_.gatekeeper_.Admit(*caller_, namespace_name);
 }
 
 void Dispatcher::Call::Charge(size_t size_bytes) {
@@ -72,14 +99,23 @@ grpc::Status Dispatcher::Call::End(const absl::Status& status) {
   return ToGrpc(status);
 }
 
-Dispatcher::Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper)
+Dispatcher::Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper,
+                       const AuditLog& audit_log)
     : options_(options),
       gatekeeper_(gatekeeper),
+      audit_log_(audit_log),
       pools_{ThreadPool(ThreadsPerLane()), ThreadPool(16 + ThreadsPerLane()),
              ThreadPool(ThreadsPerLane()), ThreadPool(4)} {}
 
 void Dispatcher::Run(Lane lane, std::function<void()> task) {
   pools_[static_cast<size_t>(lane)].Run(std::move(task));
+}
+
+void Dispatcher::CancelRevokedStreams() {
+  const absl::MutexLock lock(&token_streams_mutex_);
+  for (Call* call : token_streams_) {
+    if (call->caller_->token->revoked()) call->context_.TryCancel();
+  }
 }
 
 absl::Duration Dispatcher::IdleTime() const {
@@ -89,9 +125,9 @@ absl::Duration Dispatcher::IdleTime() const {
 
 grpc::ServerUnaryReactor* Dispatcher::Start(
     const Method& method, const UnaryCall& call,
-    std::function<absl::Status()> work) {
-  auto* reactor = new UnaryReactor(*this, method);
-  if (const absl::Status status = reactor->call().CheckLoad(); !status.ok()) {
+    std::function<absl::Status(const Call&)> work) {
+  auto* reactor = new UnaryReactor(*this, *call.context, method);
+  if (const absl::Status status = reactor->call().CheckEntry(); !status.ok()) {
     reactor->End(status);
     return reactor;
   }
@@ -100,8 +136,8 @@ grpc::ServerUnaryReactor* Dispatcher::Start(
     // Responses that slow readers haven't taken may have piled up since.
     absl::Status status = call.context->IsCancelled()
                               ? absl::CancelledError()
-                              : reactor->call().CheckLoad();
-    if (status.ok()) status = work();
+                              : reactor->call().CheckEntry();
+    if (status.ok()) status = work(reactor->call());
     if (status.ok()) reactor->call().Charge(call.response->Length());
     reactor->End(status);
   });

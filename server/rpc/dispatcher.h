@@ -11,8 +11,10 @@
 #include <functional>
 #include <string>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/status.h"
+#include "server/rpc/audit.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/options.h"
 #include "server/rpc/thread_pool.h"
@@ -53,21 +55,31 @@ class Dispatcher {
    public:
     enum class Kind { kUnary, kStream };
 
-    Call(Dispatcher& dispatcher, const Method& method, Kind kind);
+    Call(Dispatcher& dispatcher, grpc::CallbackServerContext& context,
+         const Method& method, Kind kind);
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call();
 
-    // Unavailable if the daemon is overloaded.
-    absl::Status CheckLoad() const;
+    // Whether to take the call on: its token is good for the method, and the
+    // daemon isn't overloaded.
+    absl::Status CheckEntry() const;
+    // Whether its token is still good. A stream asks between messages.
+    absl::Status CheckToken() const;
+    // `namespace_name` is the request's. There is no other way to a scope.
+    absl::StatusOr<Caller> Admit(absl::string_view namespace_name) const;
     // Counts a message as in memory until the call ends.
     void Charge(size_t size_bytes);
     // Notes how the call ends, logs a fault, and gives the status for gRPC.
     grpc::Status End(const absl::Status& status);
 
    private:
+    friend class Dispatcher;
+
     Dispatcher& dispatcher_;
+    grpc::CallbackServerContext& context_;
     const Method method_;
+    const absl::StatusOr<Caller> caller_;
     const Kind kind_;
     const absl::Time start_ = absl::Now();
     bool admitted_ = false;
@@ -75,42 +87,61 @@ class Dispatcher {
     absl::StatusCode code_ = absl::StatusCode::kCancelled;
   };
 
-  Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper);
+  Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper,
+             const AuditLog& audit_log);
 
   // Runs `handle(caller, request, response)`, which returns a status, on the
   // method's lane. A Response that is a std::string holds the encoded message.
   template <typename Request, typename Response, typename Handler>
   grpc::ServerUnaryReactor* Serve(const Method& method, const UnaryCall& call,
                                   Handler handle) {
-    return Start(method, call, [this, method, call, handle]() -> absl::Status {
-      Request request;
-      RETURN_IF_ERROR(Parse(*call.request, request));
-      absl::string_view namespace_name;
-      if constexpr (requires { request.namespace_name(); }) {
-        namespace_name = request.namespace_name();
-      }
-      ASSIGN_OR_RETURN(
-          const Caller caller,
-          gatekeeper_.Admit(*call.context, namespace_name, method.role));
-      Response response;
-      RETURN_IF_ERROR(handle(caller, request, response));
-      *call.response = ToBuffer(std::move(response));
-      return absl::OkStatus();
-    });
+    return Start(
+        method, call,
+        [this, method, call, handle](const Call& running) -> absl::Status {
+          Request request;
+          RETURN_IF_ERROR(Parse(*call.request, request));
+          absl::string_view namespace_name;
+          if constexpr (requires { request.namespace_name(); }) {
+            namespace_name = request.namespace_name();
+          }
+          ASSIGN_OR_RETURN(const Caller caller, running.Admit(namespace_name));
+          Response response;
+          if (!AuditedAct::Applies(method.name, method.role)) {
+            RETURN_IF_ERROR(handle(caller, request, response));
+          } else if constexpr (std::is_same_v<Response, std::string>) {
+            return absl::InternalError("an encoded response can't be audited");
+          } else {
+            AuditedAct act(audit_log_, method.name, caller,
+                           call.context->peer(), request);
+            const absl::Status status = handle(caller, request, response);
+            act.End(status, response);
+            RETURN_IF_ERROR(status);
+          }
+          *call.response = ToBuffer(std::move(response));
+          return absl::OkStatus();
+        });
   }
 
-  const Gatekeeper& gatekeeper() const { return gatekeeper_; }
   void Run(Lane lane, std::function<void()> task);
+
+  // Ends the streams of revoked tokens, idle ones too.
+  void CancelRevokedStreams();
 
   // How long no call has been in flight.
   absl::Duration IdleTime() const;
 
  private:
-  grpc::ServerUnaryReactor* Start(const Method& method, const UnaryCall& call,
-                                  std::function<absl::Status()> work);
+  grpc::ServerUnaryReactor* Start(
+      const Method& method, const UnaryCall& call,
+      std::function<absl::Status(const Call&)> work);
 
   const RpcOptions options_;
   const Gatekeeper& gatekeeper_;
+  const AuditLog& audit_log_;
+  // Apart from mutex_, since cancelling runs reactions.
+  absl::Mutex token_streams_mutex_;
+  absl::flat_hash_set<Call*> token_streams_
+      ABSL_GUARDED_BY(token_streams_mutex_);
   mutable absl::Mutex mutex_;
   size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t streams_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 
@@ -63,6 +64,17 @@ absl::StatusOr<Listener> Listener::Parse(const std::string& address) {
   return listener;
 }
 
+absl::Status Listener::CheckAllowed(const RpcOptions& options) const {
+  if (is_unix() || options.insecure || !options.tls.key_path.empty()) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(
+      "anyone who can reach ", Quote(address_),
+      " could read and write the cache; set up TLS and tokens with 'hasrund "
+      "init', "
+      "listen on unix:PATH, or pass --insecure to allow that");
+}
+
 absl::Status Listener::Claim() {
   if (!is_unix()) return absl::OkStatus();
   struct stat status;
@@ -93,6 +105,19 @@ std::string Listener::target() const {
 std::string Listener::Describe(int bound_port) const {
   if (is_unix()) return address_;
   return absl::StrCat(address_.substr(0, address_.rfind(':') + 1), bound_port);
+}
+
+std::string Listener::DescribeForOthers(int bound_port) const {
+  if (address_.starts_with("0.0.0.0:") || address_.starts_with("[::]:")) {
+    return absl::StrCat(MachineName(), ":", bound_port);
+  }
+  return Describe(bound_port);
+}
+
+std::string MachineName() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
 }
 
 }  // namespace hasrun

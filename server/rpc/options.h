@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/auth/served_certificate.h"
 
 namespace hasrun {
 
@@ -21,6 +22,10 @@ struct RpcOptions {
   std::vector<std::string> listen;
   // Serve TCP to anyone, in the clear.
   bool insecure = false;
+  TlsOptions tls;
+  // The HOST:PORT of join strings. If empty, that of the first TCP listener.
+  std::string address;
+  std::string audit_log_path;
 
   // Past any of these, a new call is refused with UNAVAILABLE.
   size_t max_calls = 4096;

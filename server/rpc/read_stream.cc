@@ -19,14 +19,12 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
              const grpc::ByteBuffer& request)
       : cache_(cache),
         dispatcher_(dispatcher),
-        call_(dispatcher, kRead, Dispatcher::Call::Kind::kStream) {
-    if (const absl::Status status = call_.CheckLoad(); !status.ok()) {
+        call_(dispatcher, context, kRead, Dispatcher::Call::Kind::kStream) {
+    if (const absl::Status status = call_.CheckEntry(); !status.ok()) {
       Finish(call_.End(status));
       return;
     }
-    dispatcher_.Run(kRead.lane, [this, &context, &request] {
-      Send(Begin(context, request));
-    });
+    dispatcher_.Run(kRead.lane, [this, &request] { Send(Begin(request)); });
   }
 
   void OnWriteDone(bool ok) override {
@@ -38,13 +36,11 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
 
  private:
   // Both return the next message.
-  absl::StatusOr<grpc::ByteBuffer> Begin(grpc::CallbackServerContext& context,
-                                         const grpc::ByteBuffer& bytes) {
+  absl::StatusOr<grpc::ByteBuffer> Begin(const grpc::ByteBuffer& bytes) {
     v1::ReadRequest request;
     RETURN_IF_ERROR(Parse(bytes, request));
     ASSIGN_OR_RETURN(const Caller caller,
-                     dispatcher_.gatekeeper().Admit(
-                         context, request.namespace_name(), kRead.role));
+                     call_.Admit(request.namespace_name()));
     ASSIGN_OR_RETURN(const Digest digest, FromProto(request.digest()));
     offset_ = request.offset();
     size_bytes_ = digest.size_bytes();
@@ -64,6 +60,7 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   }
 
   absl::StatusOr<grpc::ByteBuffer> NextPiece() {
+    RETURN_IF_ERROR(call_.CheckToken());
     const size_t count =
         std::min<uint64_t>(limits::kChunkBytes, size_bytes_ - offset_);
     // The file is read straight into the message.

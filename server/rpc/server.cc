@@ -8,6 +8,7 @@
 #include <grpcpp/server_builder.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 
@@ -44,29 +45,58 @@ absl::StatusOr<std::vector<Listener>> ParseListeners(
   std::vector<Listener> listeners;
   for (const std::string& address : options.listen) {
     ASSIGN_OR_RETURN(Listener listener, Listener::Parse(address));
-    if (!listener.is_unix() && !options.insecure) {
-      return InvalidArgument(
-          "anyone who can reach ", Quote(address),
-          " could read and write the cache; pass --insecure to allow that, or "
-          "listen on unix:PATH");
-    }
+    RETURN_IF_ERROR(listener.CheckAllowed(options));
     listeners.push_back(std::move(listener));
   }
   return listeners;
 }
 
+std::shared_ptr<grpc::ServerCredentials> TlsCredentials(
+    const ServedCertificate& certificate) {
+  using grpc::experimental::FileWatcherCertificateProvider;
+  grpc::experimental::TlsServerCredentialsOptions options(
+      std::make_shared<FileWatcherCertificateProvider>(
+          certificate.path(), certificate.path(), /*refresh_interval_sec=*/1));
+  options.watch_identity_key_cert_pairs();
+  return grpc::experimental::TlsServerCredentials(options);
+}
+
 }  // namespace
 
 struct RpcServer::Parts {
-  Parts(Cache& cache, const RpcOptions& options)
-      : gatekeeper(cache.namespaces), dispatcher(options, gatekeeper) {
+  Parts(Cache& cache, Tokens& tokens, const RpcOptions& options)
+      : gatekeeper(cache.namespaces, tokens,
+                   options.insecure ? Gatekeeper::Tcp::kOpenToAll
+                                    : Gatekeeper::Tcp::kNeedsToken),
+        audit_log(options.audit_log_path),
+        dispatcher(options, gatekeeper, audit_log) {
+    services.push_back(
+        NewAccessService(cache, tokens, dispatcher,
+                         [this, options] { return Invite(options); }));
     services.push_back(NewCacheService(cache, dispatcher));
     services.push_back(NewBlobsService(cache, dispatcher));
     services.push_back(NewAdminService(cache, dispatcher));
   }
 
+  absl::StatusOr<JoinString> Invite(const RpcOptions& options) const {
+    const auto tcp = std::ranges::find(listeners, false, &Listener::is_unix);
+    if (certificate == nullptr || tcp == listeners.end()) {
+      return FailedPrecondition(
+          "it doesn't listen with TLS, so it has no use for tokens; set one up "
+          "with 'hasrund init'");
+    }
+    JoinString join{options.address.empty()
+                        ? tcp->DescribeForOthers(ports[tcp - listeners.begin()])
+                        : options.address};
+    if (options.tls.pin) join.pin = certificate->facts().pin;
+    return join;
+  }
+
   std::vector<Listener> listeners;
+  std::vector<int> ports;
+  std::unique_ptr<ServedCertificate> certificate;
   Gatekeeper gatekeeper;
+  AuditLog audit_log;
   Dispatcher dispatcher;
   std::vector<std::unique_ptr<grpc::Service>> services;
   std::unique_ptr<grpc::Server> server;
@@ -79,10 +109,14 @@ absl::Status RpcServer::CheckOptions(const RpcOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    Cache& cache, const RpcOptions& options) {
+    Cache& cache, Tokens& tokens, const RpcOptions& options) {
   umask(077);
-  auto parts = std::make_unique<Parts>(cache, options);
+  auto parts = std::make_unique<Parts>(cache, tokens, options);
   ASSIGN_OR_RETURN(parts->listeners, ParseListeners(options));
+  RETURN_IF_ERROR(parts->audit_log.CheckWritable());
+  if (!options.tls.key_path.empty()) {
+    ASSIGN_OR_RETURN(parts->certificate, ServedCertificate::Start(options.tls));
+  }
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
@@ -90,11 +124,16 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   for (const auto& service : parts->services) {
     builder.RegisterService(service.get());
   }
-  std::vector<int> ports(parts->listeners.size());
+  std::vector<int>& ports = parts->ports;
+  ports.resize(parts->listeners.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    RETURN_IF_ERROR(parts->listeners[i].Claim());
-    builder.AddListeningPort(parts->listeners[i].target(),
-                             grpc::InsecureServerCredentials(), &ports[i]);
+    Listener& listener = parts->listeners[i];
+    RETURN_IF_ERROR(listener.Claim());
+    builder.AddListeningPort(listener.target(),
+                             listener.is_unix() || options.insecure
+                                 ? grpc::InsecureServerCredentials()
+                                 : TlsCredentials(*parts->certificate),
+                             &ports[i]);
   }
   parts->server = builder.BuildAndStart();
   if (!parts->server) {
@@ -126,6 +165,11 @@ RpcServer::~RpcServer() {
 
 absl::Duration RpcServer::IdleTime() const {
   return parts_->dispatcher.IdleTime();
+}
+
+std::optional<absl::Time> RpcServer::CertificateExpiry() const {
+  if (parts_->certificate == nullptr) return std::nullopt;
+  return parts_->certificate->facts().expiry;
 }
 
 }  // namespace hasrun

@@ -2,6 +2,7 @@
 #define HASRUN_SERVER_RPC_SERVER_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace hasrun {
 
 struct Cache;
+class Tokens;
 
 // Serves a cache over gRPC, with the health and reflection services.
 class RpcServer {
@@ -22,7 +24,7 @@ class RpcServer {
   // Sets the process's umask to 077, so that a Unix socket is its owner's alone
   // from the moment that it exists.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      Cache& cache, const RpcOptions& options);
+      Cache& cache, Tokens& tokens, const RpcOptions& options);
 
   // Refuses new calls, gives those in flight some seconds to end, cancels the
   // rest, and removes its sockets.
@@ -32,6 +34,8 @@ class RpcServer {
   const std::vector<std::string>& addresses() const { return addresses_; }
   // How long no call has been in flight.
   absl::Duration IdleTime() const;
+  // Nothing without TLS.
+  std::optional<absl::Time> CertificateExpiry() const;
 
  private:
   struct Parts;

@@ -4,8 +4,10 @@
 
 #include <grpcpp/impl/service_type.h>
 
+#include <functional>
 #include <memory>
 
+#include "common/join_string.h"
 #include "server/cache/cache.h"
 #include "server/rpc/dispatcher.h"
 
@@ -17,6 +19,12 @@ std::unique_ptr<grpc::Service> NewBlobsService(Cache& cache,
                                                Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewAdminService(Cache& cache,
                                                Dispatcher& dispatcher);
+
+// Gives a join string for this daemon, less its secret.
+using Invitation = std::function<absl::StatusOr<JoinString>()>;
+std::unique_ptr<grpc::Service> NewAccessService(Cache& cache, Tokens& tokens,
+                                                Dispatcher& dispatcher,
+                                                Invitation invitation);
 
 // A generated service, with the given WithRawCallbackMethod_ wrappers applied.
 template <typename Service, template <typename> class... Wrappers>

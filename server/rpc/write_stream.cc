@@ -21,10 +21,9 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
               grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
       : cache_(cache),
         dispatcher_(dispatcher),
-        context_(context),
         response_(response),
-        call_(dispatcher, kWrite, Dispatcher::Call::Kind::kStream) {
-    if (const absl::Status status = call_.CheckLoad(); status.ok()) {
+        call_(dispatcher, context, kWrite, Dispatcher::Call::Kind::kStream) {
+    if (const absl::Status status = call_.CheckEntry(); status.ok()) {
       StartRead(&incoming_);
     } else {
       Reply(status);
@@ -37,8 +36,8 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
       return dispatcher_.Run(kWrite.lane, [this] { Begin(); });
     }
     v1::WriteRequest request;
-    const absl::Status status =
-        ok ? Parse(incoming_, request) : absl::OkStatus();
+    absl::Status status = call_.CheckToken();
+    if (ok && status.ok()) status = Parse(incoming_, request);
     mutex_.Lock();
     receiving_ = false;
     stream_ended_ = !ok;
@@ -60,8 +59,7 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
   absl::StatusOr<Upload*> OpenUpload(v1::WriteRequest& request) {
     RETURN_IF_ERROR(Parse(incoming_, request));
     ASSIGN_OR_RETURN(const Caller caller,
-                     dispatcher_.gatekeeper().Admit(
-                         context_, request.namespace_name(), kWrite.role));
+                     call_.Admit(request.namespace_name()));
     ASSIGN_OR_RETURN(const Digest digest, FromProto(request.digest()));
     return cache_.uploads.Begin(caller.scope, digest, request.upload_id(),
                                 request.offset());
@@ -155,7 +153,6 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
 
   Cache& cache_;
   Dispatcher& dispatcher_;
-  grpc::CallbackServerContext& context_;
   grpc::ByteBuffer& response_;
   Dispatcher::Call call_;
   grpc::ByteBuffer incoming_;

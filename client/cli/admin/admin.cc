@@ -6,6 +6,7 @@ namespace hasrun::cli {
 
 absl::StatusOr<int> Admin(Arguments arguments) {
   static constexpr Subcommand kAdminCommands[] = {
+      {"token", "Create, list and revoke tokens", TokenCommand},
       {"ls", "List results with their size, hits and pins", ListUse},
       {"evict", "Remove results", Evict},
       {"pin", "Keep results from eviction", Pin},

@@ -8,6 +8,8 @@ namespace hasrun::cli {
 
 absl::StatusOr<int> Admin(Arguments arguments);
 
+absl::StatusOr<int> TokenCommand(Arguments arguments);
+
 absl::StatusOr<int> ListUse(Arguments arguments);
 absl::StatusOr<int> Evict(Arguments arguments);
 absl::StatusOr<int> Pin(Arguments arguments);

@@ -13,13 +13,6 @@
 namespace hasrun::cli {
 namespace {
 
-absl::Status ParseOptionsOnly(Flags& flags, Arguments arguments) {
-  ASSIGN_OR_RETURN(const auto operands, flags.Parse(arguments));
-  if (operands.empty()) return absl::OkStatus();
-  return InvalidArgument("this command takes only options, not ",
-                         Quote(operands[0]));
-}
-
 absl::StatusOr<double> ParseShare(absl::string_view text) {
   if (text == "all") return 1;
   absl::string_view number = text;
@@ -81,7 +74,7 @@ absl::StatusOr<int> Collect(Arguments arguments) {
   flags.Switch("--end-holds", end_holds,
                "Also recent uploads whose results aren't published yet");
   flags.Switch("--json", json, "Print JSON");
-  RETURN_IF_ERROR(ParseOptionsOnly(flags, arguments));
+  RETURN_IF_ERROR(flags.ParseOptionsOnly(arguments));
   v1::CollectRequest request;
   request.set_end_holds(end_holds);
   ASSIGN_OR_RETURN(const AdminClient client, AdminClient::Connect());
@@ -113,7 +106,7 @@ absl::StatusOr<int> Check(Arguments arguments) {
   flags.Switch("--repair", repair,
                "Withdraw what is damaged, so that it is computed again");
   flags.Switch("--json", json, "Print JSON");
-  RETURN_IF_ERROR(ParseOptionsOnly(flags, arguments));
+  RETURN_IF_ERROR(flags.ParseOptionsOnly(arguments));
   ASSIGN_OR_RETURN(const double fraction, ParseShare(share));
   v1::CheckRequest request;
   request.set_read_fraction(fraction);

@@ -1,6 +1,5 @@
 #include "client/src/config/settings.h"
 
-#include <toml++/toml.h>
 #include <unistd.h>
 
 #include <utility>
@@ -10,39 +9,16 @@
 #include "absl/strings/str_replace.h"
 #include "client/src/base/paths.h"
 #include "client/src/config/directories.h"
-#include "common/files.h"
-#include "common/limits.h"
+#include "client/src/config/server_choice.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/toml_file.h"
 #include "common/units.h"
 
 namespace hasrun {
 namespace {
 
 enum class Source { kUser, kProject };
-
-absl::StatusOr<std::string> AsString(const toml::node& node) {
-  if (const auto* text = node.as_string()) return text->get();
-  return InvalidArgument("it must be text in quotes");
-}
-
-absl::StatusOr<bool> AsBool(const toml::node& node) {
-  if (const auto* flag = node.as_boolean()) return flag->get();
-  return InvalidArgument("it must be true or false, without quotes");
-}
-
-absl::Status AppendStrings(const toml::node& node,
-                           std::vector<std::string>& list) {
-  const toml::array* array = node.as_array();
-  if (array == nullptr) {
-    return InvalidArgument("it must be a list, such as [\"a\", \"b\"]");
-  }
-  for (const toml::node& item : *array) {
-    ASSIGN_OR_RETURN(list.emplace_back(), AsString(item));
-    if (list.back().empty()) return InvalidArgument("it holds empty text");
-  }
-  return absl::OkStatus();
-}
 
 absl::Status ReadVariables(const toml::node& node, Variables& variables) {
   const toml::table* table = node.as_table();
@@ -100,18 +76,7 @@ absl::Status ApplyKey(absl::string_view key, const toml::node& node,
                       Source source, const Workspace& workspace,
                       Settings& settings) {
   ServerSettings& server = settings.server;
-  if (key == "server") {
-    ASSIGN_OR_RETURN(const std::string address, AsString(node));
-    // A cloned project must not be able to send the user's results elsewhere.
-    if (source == Source::kProject && address != server.address &&
-        GetVariable("HASRUN_SERVER").empty()) {
-      return InvalidArgument(
-          "a project can only choose a server that you use, "
-          "and ",
-          Quote(address), " is not in your config");
-    }
-    server.address = address;
-  } else if (key == "namespace") {
+  if (key == "namespace") {
     ASSIGN_OR_RETURN(server.namespace_name, AsString(node));
   } else if (key == "private_max_size") {
     if (source == Source::kProject) {
@@ -126,24 +91,21 @@ absl::Status ApplyKey(absl::string_view key, const toml::node& node,
 }
 
 absl::Status ApplyFile(const std::string& path, Source source,
-                       const Workspace& workspace, Settings& settings) {
-  const absl::StatusOr<std::string> text = ReadFile(path, limits::kMiB);
-  if (absl::IsNotFound(text.status())) return absl::OkStatus();
-  RETURN_IF_ERROR(text.status());
-  toml::table table;
-  try {
-    table = toml::parse(*text);
-  } catch (const toml::parse_error& error) {
-    return InvalidArgument(Printable(path), ":", error.source().begin.line,
-                           ": ", Printable(std::string(error.description())));
-  }
-  for (const auto& [key, node] : table) {
-    const std::string name(key.str());
-    RETURN_IF_ERROR(Annotate(ApplyKey(name, node, source, workspace, settings),
-                             Printable(path), ":", node.source().begin.line,
-                             ": ", Quote(name)));
-  }
-  return absl::OkStatus();
+                       const Workspace& workspace, Settings& settings,
+                       NamedServers& servers) {
+  const absl::Status status =
+      ReadTomlFile(path, [&](const std::string& key, const toml::node& node) {
+        if (key != "server")
+          return ApplyKey(key, node, source, workspace, settings);
+        if (source == Source::kProject) {
+          servers.project_origin = DescribeKey(path, key, node);
+        }
+        auto& address =
+            source == Source::kProject ? servers.by_project : servers.by_user;
+        ASSIGN_OR_RETURN(address, AsString(node));
+        return absl::OkStatus();
+      });
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
 void ApplyVariable(const char* name, std::string& setting) {
@@ -161,15 +123,17 @@ std::string EscapeGlob(absl::string_view path) {
 
 absl::StatusOr<Settings> LoadSettings(const Workspace& workspace) {
   Settings settings;
+  NamedServers servers;
   if (const std::string user = JoinPath(ConfigDirectory(), "config.toml");
       access(user.c_str(), F_OK) == 0) {
-    RETURN_IF_ERROR(ApplyFile(user, Source::kUser, workspace, settings));
+    RETURN_IF_ERROR(
+        ApplyFile(user, Source::kUser, workspace, settings, servers));
   }
   if (workspace.marked()) {
     RETURN_IF_ERROR(ApplyFile(JoinPath(workspace.root(), kProjectFile),
-                              Source::kProject, workspace, settings));
+                              Source::kProject, workspace, settings, servers));
   }
-  ApplyVariable("HASRUN_SERVER", settings.server.address);
+  RETURN_IF_ERROR(ChooseServer(servers, settings.server));
   ApplyVariable("HASRUN_NAMESPACE", settings.server.namespace_name);
   return settings;
 }

@@ -10,12 +10,15 @@
 #include "absl/status/statusor.h"
 #include "client/src/base/environment.h"
 #include "client/src/config/workspace.h"
+#include "common/join_string.h"
 
 namespace hasrun {
 
 struct ServerSettings {
   // Empty for the private daemon.
   std::string address;
+  // Set only for a TLS address, and only if it was issued by that server.
+  std::optional<JoinString> login;
   std::string namespace_name;
   uint64_t private_max_size_bytes = uint64_t{20} << 30;
 };

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "client/src/staging/batches.h"
+#include "client/src/transport/remote_access.h"
 #include "client/src/transport/remote_blobs.h"
 #include "common/files.h"
 #include "common/status.h"
@@ -110,6 +111,7 @@ BlobSource BlobSource::Of(std::string bytes) {
 
 absl::StatusOr<Published> UploadAndPublish(Connection& connection,
                                            const Draft& draft) {
+  RETURN_IF_ERROR(CheckWritable(connection));
   const Sources all = Distinct(draft.blobs);
   // Blobs go missing again only if an upload outlasts their hold, or they are
   // found damaged meanwhile.

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "client/src/transport/pinned_tls.h"
 #include "client/src/transport/private_daemon.h"
 #include "common/status.h"
 
@@ -44,26 +45,39 @@ bool IsLoopback(absl::string_view address) {
 }
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> ConnectTcp(
-    absl::string_view address) {
+    const ServerSettings& settings) {
+  absl::string_view address = settings.address;
   const bool plain = absl::ConsumePrefix(&address, "http://");
-  absl::ConsumePrefix(&address, "https://");
   absl::ConsumeSuffix(&address, "/");
   grpc::ChannelArguments arguments = Arguments();
   // A web proxy, as clusters set for everyone, can't reach this host's own.
   if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const bool pinned = settings.login && settings.login->pin;
+  const auto mismatch = std::make_shared<std::atomic<bool>>(false);
+  const std::shared_ptr<grpc::ChannelCredentials> credentials =
+      plain    ? grpc::InsecureChannelCredentials()
+      : pinned ? PinnedTlsCredentials(*settings.login->pin, mismatch)
+               : grpc::SslCredentials({});
   std::shared_ptr<grpc::Channel> channel = grpc::CreateCustomChannel(
-      absl::StrCat("dns:///", address),
-      plain ? grpc::InsecureChannelCredentials() : grpc::SslCredentials({}),
-      arguments);
+      absl::StrCat("dns:///", address), credentials, arguments);
   const auto deadline = std::chrono::system_clock::now() + kConnectTimeout;
   while (true) {
     const grpc_connectivity_state state = channel->GetState(true);
     if (state == GRPC_CHANNEL_READY) return channel;
+    if (*mismatch) {
+      return absl::UnauthenticatedError(
+          "its key is not the one in your join string, so your token wasn't "
+          "sent; "
+          "if an admin has replaced the key, ask for a new join string");
+    }
     if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) {
       return absl::UnavailableError(
-          plain ? "can't connect"
-                : "can't connect with TLS (an --insecure daemon's address "
-                  "starts with http://)");
+          plain || pinned  ? "can't connect"
+          : settings.login ? "can't connect, or no authority that this machine "
+                             "trusts vouches for it"
+                           : "can't connect with TLS (run 'hasrun login' "
+                             "first; an --insecure daemon's address "
+                             "starts with http://)");
     }
     if (!channel->WaitForStateChange(state, deadline)) {
       return absl::DeadlineExceededError("no answer");
@@ -81,7 +95,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
                      ConnectPrivateDaemon(settings.private_max_size_bytes));
     return AdoptSocket(std::move(socket));
   }
-  if (!absl::ConsumePrefix(&address, "unix:")) return ConnectTcp(address);
+  if (!absl::ConsumePrefix(&address, "unix:")) return ConnectTcp(settings);
   absl::StatusOr<Descriptor> socket = ConnectUnixSocket(std::string(address));
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
   return AdoptSocket(*std::move(socket));

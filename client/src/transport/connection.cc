@@ -53,6 +53,15 @@ absl::Status Connection::Call(absl::Duration timeout, Attempt attempt) {
   }
 }
 
+absl::Status Connection::CheckWritable() {
+  const absl::MutexLock lock(&calls_mu_);
+  RETURN_IF_ERROR(NameServer(rejection_));
+  if (!settings_.login || !settings_.login->read_only())
+    return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      "your token for ", Printable(settings_.address), " is read-only"));
+}
+
 void Connection::Cancel() {
   const absl::MutexLock lock(&calls_mu_);
   activity_.cancelled = true;
@@ -76,6 +85,9 @@ absl::Status Connection::TryOnce(const Channel& channel, absl::Duration timeout,
                                  Attempt attempt) {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  if (settings_.login) {
+    context.AddMetadata("authorization", "Bearer " + settings_.login->secret);
+  }
   {
     const absl::MutexLock lock(&calls_mu_);
     RETURN_IF_ERROR(activity_.CheckCancelled());
@@ -84,6 +96,7 @@ absl::Status Connection::TryOnce(const Channel& channel, absl::Duration timeout,
   const absl::Status status = attempt(channel, context);
   const absl::MutexLock lock(&calls_mu_);
   calls_.erase(&context);
+  if (absl::IsUnauthenticated(status)) rejection_ = status;
   // A server that shuts down cancels the calls that it couldn't finish.
   return absl::IsCancelled(status) && !activity_.cancelled
              ? absl::UnavailableError(status.message())

@@ -56,6 +56,9 @@ class Connection {
     patience_millis_ = absl::ToInt64Milliseconds(patience);
   }
 
+  // Why the server is sure to refuse a write, if it is: nothing need be sent.
+  absl::Status CheckWritable() ABSL_LOCKS_EXCLUDED(calls_mu_);
+
   // Ends the calls in flight, and fails later ones, with Cancelled.
   void Cancel() ABSL_LOCKS_EXCLUDED(calls_mu_);
 
@@ -77,6 +80,8 @@ class Connection {
   Channel channel_ ABSL_GUARDED_BY(channel_mu_);
   absl::Mutex calls_mu_;
   absl::flat_hash_set<grpc::ClientContext*> calls_ ABSL_GUARDED_BY(calls_mu_);
+  // Set once the server has rejected the token.
+  absl::Status rejection_ ABSL_GUARDED_BY(calls_mu_);
 };
 
 }  // namespace hasrun
