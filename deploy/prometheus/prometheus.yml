@@ -1,0 +1,11 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yaml
+
+scrape_configs:
+  - job_name: hasrun
+    static_configs:
+      - targets: ["hasrund:9433"]
