@@ -28,6 +28,15 @@ inline constexpr size_t kEntryKeys = 20'000;
 // Each of an entry's user, host, label and summary.
 inline constexpr size_t kProvenanceTextBytes = kKiB;
 
+// The keys in one search for entries.
+inline constexpr size_t kSearchKeys = 1000;
+// What the holder of a lease shares with its waiters.
+inline constexpr size_t kLeaseProgressBytes = 2 * kMiB;
+// A full batch of the largest refs fits in one message.
+inline constexpr size_t kRefNameBytes = 1536;
+inline constexpr size_t kRefNoteBytes = kKiB;
+inline constexpr size_t kBatchRefs = 1000;
+
 inline constexpr size_t kRecipeBytes = 256 * kMiB;
 inline constexpr size_t kTreeBytes = 512 * kMiB;
 inline constexpr size_t kTreeNodes = 5'000'000;

@@ -63,6 +63,20 @@ void ReadSpace(Storage& storage, const std::string& directory, Scrape& scrape) {
   }
 }
 
+void ReadLeases(const Leases::Totals& leases, Scrape& scrape) {
+  scrape.Gauge("lease_holders", "Clients computing a missing result.",
+               leases.holders);
+  scrape.Gauge("lease_waiters", "Clients waiting for one of those.",
+               leases.waiters);
+  scrape.Counter("leases_granted_total", "Leases granted.", leases.granted);
+  scrape.Counter("leases_handed_over_total",
+                 "Leases passed to a waiter, as their holder failed or left.",
+                 leases.handed_over);
+  scrape.Counter("lease_waiters_spared_total",
+                 "Waiters that were told of the holder's result.",
+                 leases.spared);
+}
+
 void ReadNamespaces(Cache& cache, Scrape& scrape) {
   const auto usage = cache.storage.index.ListUsage();
   if (!usage.ok()) return;
@@ -101,6 +115,7 @@ void ReadProcess(absl::Time started,
 void ReadCache(Cache& cache, const std::string& directory, Scrape& scrape) {
   ReadCounters(cache.storage.counters, scrape);
   ReadSpace(cache.storage, directory, scrape);
+  ReadLeases(cache.leases.totals(), scrape);
   ReadNamespaces(cache, scrape);
   for (const auto& [name, value] : cache.storage.index.Health()) {
     scrape.Gauge("rocksdb_" + absl::StrReplaceAll(name, {{"-", "_"}}),

@@ -8,6 +8,7 @@
 #include "client/src/step/restore_match.h"
 #include "client/src/step/step_runner.h"
 #include "client/src/step/transfer.h"
+#include "client/src/transport/remote_refs.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -85,6 +86,27 @@ absl::StatusOr<std::vector<std::string>> Client::Restore(
 absl::StatusOr<std::string> Client::Read(const Digest& digest) {
   return FetchBytes(*session_, digest, {},
                     std::numeric_limits<uint64_t>::max());
+}
+
+absl::StatusOr<std::vector<std::optional<Ref>>> Client::GetRefs(
+    RefSpace space, absl::Span<const std::string> names) {
+  return hasrun::GetRefs(session_->connection(), space, names);
+}
+
+absl::StatusOr<std::vector<Ref>> Client::SetRefs(RefSpace space,
+                                                 absl::Span<const Ref> refs,
+                                                 IfBound if_bound) {
+  return hasrun::SetRefs(session_->connection(), space, refs, if_bound);
+}
+
+absl::StatusOr<std::vector<bool>> Client::DeleteRefs(
+    RefSpace space, absl::Span<const std::string> names) {
+  return hasrun::DeleteRefs(session_->connection(), space, names);
+}
+
+absl::StatusOr<std::vector<Ref>> Client::ListRefs(RefSpace space,
+                                                  const std::string& prefix) {
+  return hasrun::ListRefs(session_->connection(), space, prefix);
 }
 
 Client::Traffic Client::traffic() const {

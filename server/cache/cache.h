@@ -7,8 +7,10 @@
 #include "server/cache/copies.h"
 #include "server/cache/evictor.h"
 #include "server/cache/finder.h"
+#include "server/cache/leases.h"
 #include "server/cache/namespaces.h"
 #include "server/cache/publisher.h"
+#include "server/cache/refs.h"
 #include "server/cache/space.h"
 #include "server/cache/storage.h"
 #include "server/cache/uploads.h"
@@ -32,6 +34,8 @@ struct Cache {
   Uploads uploads{storage, copies, space, blobs};
   Finder finder{storage, blobs, use_log};
   Publisher publisher{storage, space, blobs};
+  Refs refs{storage, namespaces, space};
+  Leases leases{storage.options.clock};
   Evictor evictor{storage, space, copies, uploads, use_log};
 };
 

@@ -42,6 +42,11 @@ absl::Status AddOutput(const v1::Output& output, EntryParts& parts) {
   RETURN_IF_ERROR(
       CheckSize("its name", output.name().size(), limits::kPathBytes));
   ASSIGN_OR_RETURN(const Digest digest, FromProto(output.digest()));
+  if (IsOutside(output) && v1::Output::Kind_IsValid(output.kind()) &&
+      output.kind() != v1::Output::KIND_UNSPECIFIED) {
+    return CheckSize("its location", output.locations(0).ByteSizeLong(),
+                     limits::kPathBytes);
+  }
   switch (output.kind()) {
     case v1::Output::TREE:
       parts.trees.push_back(digest);
@@ -116,11 +121,18 @@ absl::StatusOr<EntryParts> CheckEntry(const v1::Entry& entry) {
   return parts;
 }
 
+bool IsOutside(const v1::Output& output) {
+  return output.locations_size() == 1 &&
+         output.locations(0).store() == v1::Location::OUTSIDE;
+}
+
 void Stamp(absl::Time created, v1::Entry& entry) {
   entry.DiscardUnknownFields();
+  entry.clear_conflicts();
   entry.mutable_provenance()->set_created_unix_micros(
       absl::ToUnixMicros(created));
   for (v1::Output& output : *entry.mutable_outputs()) {
+    if (IsOutside(output)) continue;
     output.clear_locations();
     output.add_locations()->set_store(
         IsSmall(FromProto(output.digest()).value_or(Digest()))

@@ -23,6 +23,9 @@ struct EntryParts {
 // InvalidArgument if the entry is malformed or past a limit.
 absl::StatusOr<EntryParts> CheckEntry(const v1::Entry& entry);
 
+// Whether the output's bytes are in a store of the user's, and so no blob.
+bool IsOutside(const v1::Output& output);
+
 // Overwrites what only the server may say in a checked entry.
 void Stamp(absl::Time created, v1::Entry& entry);
 

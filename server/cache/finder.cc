@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "proto/convert.h"
+#include "server/cache/entry_rules.h"
 
 namespace hasrun {
 namespace {
@@ -31,6 +33,7 @@ class Inliner {
     if (entry.has_standard_output()) Want(entry.standard_output());
     if (entry.has_standard_error()) Want(entry.standard_error());
     for (const v1::Output& output : entry.outputs()) {
+      if (IsOutside(output)) continue;
       const Digest digest = Want(output.digest());
       if (output.kind() == v1::Output::TREE) trees.insert(digest);
     }
@@ -170,6 +173,7 @@ absl::StatusOr<EntryPage> Finder::List(const Scope& scope,
                      FirstWithPrefix(options.fingerprint_prefix));
   }
   EntryPage page;
+  std::vector<EntryId> ids;
   std::string last_cursor;
   size_t examined = 0;
   size_t page_bytes = 0;
@@ -190,13 +194,73 @@ absl::StatusOr<EntryPage> Finder::List(const Scope& scope,
         absl::StatusOr<v1::Entry> entry = ParseStoredEntry(stored.encoded);
         failure = entry.status();
         if (entry.ok() && HasProvenance(*entry, options.label, options.user)) {
+          if (options.key == kConflictKey) {
+            ids.push_back({std::string(stored.namespace_name), fingerprint});
+          }
           page_bytes += stored.encoded.size() + kFramingBytes;
           page.entries.push_back(*std::move(entry));
         }
         return failure.ok();
       }));
   RETURN_IF_ERROR(failure);
+  ASSIGN_OR_RETURN(const auto stats, storage_.index.ReadStats(ids));
+  for (size_t i = 0; i < stats.size(); ++i) {
+    page.entries[i].set_conflicts(stats[i] ? stats[i]->conflicts : 1);
+  }
   return page;
+}
+
+absl::StatusOr<SearchResult> Finder::Search(const Scope& scope,
+                                            absl::Span<const Hash> keys,
+                                            const SearchOptions& options) {
+  SearchResult result;
+  absl::flat_hash_map<Fingerprint, uint32_t> known;
+  size_t answer_bytes = 0;
+  absl::Status failure;
+  for (const Hash& key : keys) {
+    std::vector<uint32_t> positions;
+    const auto visit = [&](absl::string_view, const Fingerprint& fingerprint,
+                           const EntryView& stored) {
+      const auto [found, fresh] =
+          known.try_emplace(fingerprint, result.entries.size());
+      if (fresh) {
+        absl::StatusOr<v1::Entry> entry = ParseStoredEntry(stored.encoded);
+        failure = entry.status();
+        if (!entry.ok()) return false;
+        result.entries.push_back(*std::move(entry));
+        answer_bytes += stored.encoded.size() + kFramingBytes;
+      }
+      positions.push_back(found->second);
+      answer_bytes += sizeof(uint32_t);
+      return positions.size() < options.limit_per_key &&
+             result.entries.size() < options.limit &&
+             answer_bytes <= kAnswerBytes;
+    };
+    RETURN_IF_ERROR(storage_.index.ListEntries(
+        {.namespaces = scope.readable, .key = {{options.role, key}}}, visit));
+    RETURN_IF_ERROR(failure);
+    // A key that was cut short does better at the head of the next call.
+    const bool full = answer_bytes > kAnswerBytes;
+    if (!full || result.positions.empty()) {
+      result.positions.push_back(std::move(positions));
+    }
+    if (full || result.entries.size() == options.limit) break;
+  }
+  return result;
+}
+
+absl::StatusOr<std::vector<Hash>> Finder::ListKeys(
+    const Scope& scope, const Fingerprint& fingerprint, EntryKey::Role role) {
+  std::vector<Hash> values;
+  for (const std::string& name : scope.readable) {
+    ASSIGN_OR_RETURN(const std::vector<EntryKey> keys,
+                     storage_.index.ReadKeys({name, fingerprint}));
+    for (const EntryKey& key : keys) {
+      if (key.role == role) values.push_back(key.value);
+    }
+    if (!keys.empty()) break;
+  }
+  return values;
 }
 
 absl::StatusOr<std::vector<BlobContent>> Finder::FindWatchLists(

@@ -50,6 +50,19 @@ struct EntryPage {
   std::string next_page_token;
 };
 
+struct SearchOptions {
+  EntryKey::Role role = EntryKey::Role::kMade;
+  size_t limit = 0;
+  size_t limit_per_key = 0;
+};
+
+struct SearchResult {
+  // Each once.
+  std::vector<v1::Entry> entries;
+  // Into `entries`, for each key that was searched.
+  std::vector<std::vector<uint32_t>> positions;
+};
+
 // Answers questions about entries, each in no more than fits one message.
 // Thread-safe; calls may wait on disk, but write only to withdraw damage.
 class Finder {
@@ -68,6 +81,15 @@ class Finder {
 
   absl::StatusOr<EntryPage> List(const Scope& scope,
                                  const ListOptions& options);
+
+  // Goes through the keys in order, until the limit or the message is full.
+  absl::StatusOr<SearchResult> Search(const Scope& scope,
+                                      absl::Span<const Hash> keys,
+                                      const SearchOptions& options);
+
+  absl::StatusOr<std::vector<Hash>> ListKeys(const Scope& scope,
+                                             const Fingerprint& fingerprint,
+                                             EntryKey::Role role);
 
   // The bytes are left out of lists that don't fit.
   absl::StatusOr<std::vector<BlobContent>> FindWatchLists(

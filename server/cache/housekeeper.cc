@@ -80,6 +80,9 @@ void Housekeeper::DoChores() {
   Timer flush(kFlushInterval, storage.Now() + kFlushInterval);
   Timer ageing(std::min(max_age / 10, absl::Hours(1)), storage.Now());
   Timer strays(absl::Minutes(1), storage.Now());
+  // A private daemon seldom lives for a day.
+  Timer refs(absl::Hours(24), storage.Now() + absl::Minutes(5));
+  const auto stopped = [this] { return stop_.HasBeenNotified(); };
   Complaints complaints("tidying the store");
   do {
     const absl::Time now = storage.Now();
@@ -90,9 +93,9 @@ void Housekeeper::DoChores() {
       status.Update(cache_.evictor.EvictAged());
     }
     if (cache_.copies.may_have_strays() && strays.Due(now)) {
-      const auto stopped = [this] { return stop_.HasBeenNotified(); };
       status.Update(cache_.copies.RemoveStrays(stopped).status());
     }
+    if (refs.Due(now)) status.Update(cache_.refs.Sweep(stopped));
     complaints.Note(status);
   } while (!stop_.WaitForNotificationWithTimeout(kTick));
 }

@@ -145,6 +145,10 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
   }
   ASSIGN_OR_RETURN(v1::Entry first, ParseStoredEntry(*result.existing));
   const bool same = SameResult(first, publication.entry);
+  if (!same) {
+    RETURN_IF_ERROR(
+        storage_.index.RecordConflict({scope.home, entry.fingerprint}));
+  }
   ++(same ? counters.already_stored : counters.conflicts);
   return Published{
       same ? Published::Outcome::kAlreadyStored : Published::Outcome::kConflict,

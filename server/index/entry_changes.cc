@@ -243,6 +243,20 @@ absl::Status RemoveEntries(Transaction& change,
   return absl::OkStatus();
 }
 
+absl::Status RecordConflict(Transaction& change, const EntryId& id) {
+  ASSIGN_OR_RETURN(auto row, change.Get<StatsRow>(Pack(Table::kStats, id)));
+  if (!row.stored) return absl::OkStatus();
+  if (row.stats.conflicts++ == 0) {
+    const std::string links_key = Pack(Table::kLinks, id);
+    ASSIGN_OR_RETURN(auto links, change.Get<LinksRow>(links_key));
+    links.keys.push_back(kConflictKey);
+    change.Put(links_key, Pack(links));
+    change.AddMarker(KeyRowKey(id, kConflictKey));
+  }
+  PutStats(change, id, row);
+  return absl::OkStatus();
+}
+
 absl::Status WithdrawBlob(Transaction& change, const StoredBlob& blob) {
   RETURN_IF_ERROR(change.LoadBlobs({&blob.digest, 1}));
   const BlobRow& row = change.blob(blob.digest);

@@ -13,6 +13,7 @@ absl::StatusOr<AddEntryResult> AddEntry(Transaction& change, const Scope& scope,
 absl::Status RemoveEntries(Transaction& change,
                            absl::Span<const LeavingEntry> entries,
                            Index::Removing which, absl::Time now);
+absl::Status RecordConflict(Transaction& change, const EntryId& id);
 absl::Status WithdrawBlob(Transaction& change, const StoredBlob& blob);
 
 // Writes the row, or deletes it if it has nothing left to say.

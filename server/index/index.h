@@ -89,12 +89,18 @@ class Index {
   virtual absl::Status SetPinned(absl::Span<const EntryId> ids,
                                  bool pinned) = 0;
 
-  // Sets the ref `name` to `wanted`, or deletes it, if it now is `expected`.
-  // Aborted if it isn't.
-  virtual absl::Status SwapRef(const std::string& namespace_name,
-                               const std::string& name,
-                               const std::optional<Ref>& expected,
-                               const std::optional<Ref>& wanted) = 0;
+  // Deferred. Counts a run that gave other bytes than the entry, if that is
+  // there, and gives it kConflictKey.
+  virtual absl::Status RecordConflict(const EntryId& id) = 0;
+
+  // Makes all the changes, which are to different refs, or none: Aborted if a
+  // ref isn't as expected. Refs count towards their namespace's size.
+  virtual absl::Status SwapRefs(const std::string& namespace_name,
+                                absl::Span<const RefChange> changes) = 0;
+
+  virtual absl::StatusOr<std::vector<std::optional<Ref>>> ReadRefs(
+      const std::string& namespace_name,
+      absl::Span<const std::string> names) = 0;
 
   // Visits refs by name, from `first_name` on.
   virtual absl::Status ListRefs(const std::string& namespace_name,

@@ -55,12 +55,16 @@ struct EntryKey {
     kUsed = 'u',
     kSimilar = 's',
     kWatch = 'w',
+    kConflict = 'c',
   };
   Role role = Role::kMade;
   Hash value;
 
   friend auto operator<=>(const EntryKey&, const EntryKey&) = default;
 };
+
+// Leads to every entry that has met a conflict.
+inline const EntryKey kConflictKey{EntryKey::Role::kConflict};
 
 // What eviction needs to know of an entry.
 struct EntryStats {
@@ -75,6 +79,7 @@ struct EntryStats {
   bool pinned = false;
   // How many refs name it.
   uint64_t names = 0;
+  uint64_t conflicts = 0;
 
   bool IsProtected(absl::Time now) const {
     return pinned || names > 0 || kept_until > now;
@@ -199,10 +204,16 @@ struct Ref {
   friend bool operator==(const Ref&, const Ref&) = default;
 };
 
+// At least one is set. If both are, they have the same name.
+struct RefChange {
+  std::optional<Ref> expected;
+  std::optional<Ref> wanted;
+};
+
 struct NamespaceUsage {
   uint64_t entries = 0;
   uint64_t blobs = 0;
-  // Of both. A blob counts in full in every namespace that has it.
+  // Of both, and of refs. A blob counts in full in every namespace that has it.
   uint64_t size_bytes = 0;
 };
 

@@ -30,6 +30,21 @@ std::optional<std::string> PackRef(const std::optional<Ref>& ref) {
   return Pack(ref->fingerprint, ref->value);
 }
 
+absl::Status SwapRef(Transaction& change, const std::string& namespace_name,
+                     const RefChange& swap) {
+  const std::string& name = (swap.wanted ? swap.wanted : swap.expected)->name;
+  const std::string key = Pack(Table::kRefs, namespace_name) + name;
+  ASSIGN_OR_RETURN(const auto found,
+                   change.database().Get(Family::kTables, key));
+  if (found != PackRef(swap.expected)) {
+    return absl::AbortedError(
+        absl::StrCat("the ref ", Quote(name), " has changed"));
+  }
+  change.ReplaceCounted(namespace_name, key, found, PackRef(swap.wanted));
+  RETURN_IF_ERROR(CountName(change, namespace_name, swap.expected, -1));
+  return CountName(change, namespace_name, swap.wanted, 1);
+}
+
 class RocksIndex final : public RocksReader {
  public:
   using RocksReader::RocksReader;
@@ -83,20 +98,19 @@ class RocksIndex final : public RocksReader {
     });
   }
 
-  absl::Status SwapRef(const std::string& namespace_name,
-                       const std::string& name,
-                       const std::optional<Ref>& expected,
-                       const std::optional<Ref>& wanted) override {
-    const std::string key = Pack(Table::kRefs, namespace_name) + name;
+  absl::Status RecordConflict(const EntryId& id) override {
+    return Change(Durability::kDeferred, [&](Transaction& change) {
+      return hasrun::RecordConflict(change, id);
+    });
+  }
+
+  absl::Status SwapRefs(const std::string& namespace_name,
+                        absl::Span<const RefChange> changes) override {
     return Change(Durability::kSynced, [&](Transaction& change) {
-      ASSIGN_OR_RETURN(const auto found, database().Get(Family::kTables, key));
-      if (found != PackRef(expected)) {
-        return absl::AbortedError(
-            absl::StrCat("the ref ", Quote(name), " has changed"));
+      for (const RefChange& one : changes) {
+        RETURN_IF_ERROR(SwapRef(change, namespace_name, one));
       }
-      change.Put(key, PackRef(wanted));
-      RETURN_IF_ERROR(CountName(change, namespace_name, expected, -1));
-      return CountName(change, namespace_name, wanted, 1);
+      return absl::OkStatus();
     });
   }
 

@@ -170,6 +170,20 @@ absl::Status RocksReader::ScanStats(
       });
 }
 
+absl::StatusOr<std::vector<std::optional<Ref>>> RocksReader::ReadRefs(
+    const std::string& namespace_name, absl::Span<const std::string> names) {
+  const std::string table = Pack(Table::kRefs, namespace_name);
+  std::vector<std::string> keys;
+  for (const std::string& name : names) keys.push_back(table + name);
+  std::vector<std::optional<Ref>> found(names.size());
+  RETURN_IF_ERROR(database_->GetMany(
+      Family::kTables, keys, [&](size_t i, absl::string_view value) {
+        Ref& ref = found[i].emplace(Ref{names[i]});
+        return Unpack(value, ref.fingerprint, ref.value);
+      }));
+  return found;
+}
+
 absl::Status RocksReader::ListRefs(const std::string& namespace_name,
                                    absl::string_view first_name,
                                    absl::FunctionRef<bool(const Ref&)> visit) {

@@ -34,6 +34,9 @@ class RocksReader : public Index {
       const std::string& namespace_name, const std::optional<EntryId>& after,
       absl::FunctionRef<bool(const EntryId&, const EntryStats&)> visit)
       override;
+  absl::StatusOr<std::vector<std::optional<Ref>>> ReadRefs(
+      const std::string& namespace_name,
+      absl::Span<const std::string> names) override;
   absl::Status ListRefs(const std::string& namespace_name,
                         absl::string_view first_name,
                         absl::FunctionRef<bool(const Ref&)> visit) override;

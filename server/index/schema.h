@@ -107,7 +107,7 @@ HASRUN_PACKED_FIELDS(EntryId, row.namespace_name, row.space, row.fingerprint);
 HASRUN_PACKED_FIELDS(EntryKey, row.role, row.value);
 HASRUN_PACKED_FIELDS(EntryStats, row.created, row.cost, row.size_bytes,
                      row.last_used, row.hits, row.kept_until, row.pinned,
-                     row.names);
+                     row.names, row.conflicts);
 HASRUN_PACKED_FIELDS(NamespaceUsage, row.entries, row.blobs, row.size_bytes);
 HASRUN_PACKED_FIELDS(StoreUsage, row.entries, row.blobs, row.blob_store_bytes,
                      row.index_bytes);

@@ -51,6 +51,19 @@ void Transaction::RemoveMarker(absl::string_view key) {
   totals_.usage.index_bytes -= MarkerBytes(key);
 }
 
+void Transaction::ReplaceCounted(const std::string& namespace_name,
+                                 const std::string& key,
+                                 const std::optional<std::string>& old,
+                                 std::optional<std::string> value) {
+  const auto size_of = [&](const std::optional<std::string>& row) {
+    return row ? key.size() + row->size() + kMarkerOverheadBytes : 0;
+  };
+  const uint64_t difference = size_of(value) - size_of(old);
+  usage_changes_[namespace_name].size_bytes += difference;
+  totals_.usage.index_bytes += difference;
+  Put(key, std::move(value));
+}
+
 void Transaction::PutEntry(const EntryId& id, const NewEntry& entry) {
   batch_.Put(Family::kEntries, Pack(id), Pack(entry.cost, entry.encoded));
   NamespaceUsage& usage = usage_changes_[id.namespace_name];
@@ -244,7 +257,7 @@ absl::Status Transaction::CommitUsage() {
     usage.blobs += change.blobs;
     usage.size_bytes += change.size_bytes;
     removal_.namespace_bytes -= change.size_bytes;
-    if (usage.entries == 0 && usage.blobs == 0) {
+    if (usage.entries == 0 && usage.blobs == 0 && usage.size_bytes == 0) {
       Delete(key);
     } else {
       Put(key, Pack(usage));

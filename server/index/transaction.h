@@ -43,6 +43,11 @@ class Transaction {
   void AddMarker(absl::string_view key);
   void RemoveMarker(absl::string_view key);
 
+  // A Put in place of `old`, of a row that counts towards a namespace's size.
+  void ReplaceCounted(const std::string& namespace_name, const std::string& key,
+                      const std::optional<std::string>& old,
+                      std::optional<std::string> value);
+
   // Entries' own rows, which count towards usage.
   void PutEntry(const EntryId& id, const NewEntry& entry);
   void DeleteEntry(const EntryId& id, uint64_t encoded_bytes);

@@ -32,6 +32,8 @@ using CacheMethods =
     Wrapped<v1::Cache::Service, v1::Cache::WithRawCallbackMethod_Lookup,
             v1::Cache::WithRawCallbackMethod_Publish,
             v1::Cache::WithRawCallbackMethod_ListEntries,
+            v1::Cache::WithRawCallbackMethod_FindEntries,
+            v1::Cache::WithRawCallbackMethod_ListKeys,
             v1::Cache::WithRawCallbackMethod_FindWatchLists>::Type;
 
 class CacheService final : public CacheMethods {
@@ -46,6 +48,10 @@ class CacheService final : public CacheMethods {
                       Role::kWriter, Lane::kWrite)
   HASRUN_UNARY_METHOD(ListEntries, v1::ListEntriesRequest,
                       v1::ListEntriesResponse, Role::kReader, Lane::kRead)
+  HASRUN_UNARY_METHOD(FindEntries, v1::FindEntriesRequest,
+                      v1::FindEntriesResponse, Role::kReader, Lane::kRead)
+  HASRUN_UNARY_METHOD(ListKeys, v1::ListKeysRequest, v1::ListKeysResponse,
+                      Role::kReader, Lane::kRead)
   HASRUN_UNARY_METHOD(FindWatchLists, v1::FindWatchListsRequest,
                       v1::FindWatchListsResponse, Role::kReader, Lane::kRead)
 
@@ -102,11 +108,50 @@ class CacheService final : public CacheMethods {
     if (request.has_key()) {
       ASSIGN_OR_RETURN(options.key, ParseKey(request.key()));
     }
+    if (request.conflicts()) {
+      if (options.key) return InvalidArgument("ask for a key or for conflicts");
+      options.key = kConflictKey;
+    }
     ASSIGN_OR_RETURN(EntryPage page, cache_.finder.List(caller.scope, options));
     for (v1::Entry& entry : page.entries) {
       *response.add_entries() = std::move(entry);
     }
     response.set_next_page_token(page.next_page_token);
+    return absl::OkStatus();
+  }
+
+  absl::Status HandleFindEntries(const Caller& caller,
+                                 const v1::FindEntriesRequest& request,
+                                 v1::FindEntriesResponse& response) {
+    RETURN_IF_ERROR(
+        CheckCount("keys", request.keys_size(), limits::kSearchKeys));
+    ASSIGN_OR_RETURN(const auto keys, ParseHashes("keys", request.keys()));
+    SearchOptions options;
+    ASSIGN_OR_RETURN(options.role, ParseRole(request.role()));
+    ASSIGN_OR_RETURN(options.limit, ParsePageSize(request.limit()));
+    ASSIGN_OR_RETURN(options.limit_per_key,
+                     ParsePageSize(request.limit_per_key()));
+    ASSIGN_OR_RETURN(SearchResult found,
+                     cache_.finder.Search(caller.scope, keys, options));
+    for (v1::Entry& entry : found.entries) {
+      *response.add_entries() = std::move(entry);
+    }
+    for (const std::vector<uint32_t>& positions : found.positions) {
+      response.add_matches()->mutable_positions()->Add(positions.begin(),
+                                                       positions.end());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status HandleListKeys(const Caller& caller,
+                              const v1::ListKeysRequest& request,
+                              v1::ListKeysResponse& response) {
+    ASSIGN_OR_RETURN(const Hash fingerprint,
+                     Hash::FromBytes(request.fingerprint()));
+    ASSIGN_OR_RETURN(const EntryKey::Role role, ParseRole(request.role()));
+    ASSIGN_OR_RETURN(const std::vector<Hash> keys,
+                     cache_.finder.ListKeys(caller.scope, fingerprint, role));
+    for (const Hash& key : keys) response.add_keys(std::string(key.bytes()));
     return absl::OkStatus();
   }
 

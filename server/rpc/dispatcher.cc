@@ -38,28 +38,32 @@ Dispatcher::Call::Call(Dispatcher& dispatcher,
       method_(method),
       caller_(dispatcher.gatekeeper_.Identify(context, method.role)),
       kind_(kind) {
-  if (kind_ == Kind::kStream && caller_.ok() && caller_->token) {
+  if (kind_ != Kind::kUnary && caller_.ok() && caller_->token) {
     const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
     dispatcher_.token_streams_.insert(this);
   }
   const RpcOptions& options = dispatcher_.options_;
   const absl::MutexLock lock(&dispatcher_.mutex_);
-  admitted_ = kind_ == Kind::kStream
-                  ? ++dispatcher_.streams_ <= options.max_streams
-                  : ++dispatcher_.calls_ <= options.max_calls;
+  admitted_ =
+      kind_ == Kind::kStream  ? ++dispatcher_.streams_ <= options.max_streams
+      : kind_ == Kind::kLease ? ++dispatcher_.leases_ <= options.max_leases
+                              : ++dispatcher_.calls_ <= options.max_calls;
 }
 
 Dispatcher::Call::~Call() {
-  if (kind_ == Kind::kStream) {
+  if (kind_ != Kind::kUnary) {
     const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
     dispatcher_.token_streams_.erase(this);
   }
   const absl::Time now = absl::Now();
-  if (const CallObserver& observer = dispatcher_.options_.observer) {
+  if (const CallObserver& observer = dispatcher_.options_.observer;
+      observer && kind_ != Kind::kLease) {
     observer(method_.name, code_, now - start_);
   }
   const absl::MutexLock lock(&dispatcher_.mutex_);
-  --(kind_ == Kind::kStream ? dispatcher_.streams_ : dispatcher_.calls_);
+  --(kind_ == Kind::kStream  ? dispatcher_.streams_
+     : kind_ == Kind::kLease ? dispatcher_.leases_
+                             : dispatcher_.calls_);
   dispatcher_.message_bytes_ -= charged_bytes_;
   dispatcher_.last_end_ = now;
 }

@@ -53,7 +53,9 @@ class Dispatcher {
   // A call in flight.
   class Call {
    public:
-    enum class Kind { kUnary, kStream };
+    // A lease lasts as long as a step, and costs little. It has its own limit,
+    // no latency, and no part in IdleTime.
+    enum class Kind { kUnary, kStream, kLease };
 
     Call(Dispatcher& dispatcher, grpc::CallbackServerContext& context,
          const Method& method, Kind kind);
@@ -145,6 +147,7 @@ class Dispatcher {
   mutable absl::Mutex mutex_;
   size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t streams_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t leases_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t message_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Time last_end_ ABSL_GUARDED_BY(mutex_) = absl::Now();
   std::array<ThreadPool, 4> pools_;

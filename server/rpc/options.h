@@ -30,6 +30,7 @@ struct RpcOptions {
   // Past any of these, a new call is refused with UNAVAILABLE.
   size_t max_calls = 4096;
   size_t max_streams = 128;
+  size_t max_leases = 100'000;
   // Of the requests and responses of calls other than streams.
   size_t max_message_memory_bytes = size_t{256} << 20;
 

@@ -65,7 +65,8 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(
 
 struct RpcServer::Parts {
   Parts(Cache& cache, Tokens& tokens, const RpcOptions& options)
-      : gatekeeper(cache.namespaces, tokens,
+      : leases(cache.leases),
+        gatekeeper(cache.namespaces, tokens,
                    options.insecure ? Gatekeeper::Tcp::kOpenToAll
                                     : Gatekeeper::Tcp::kNeedsToken),
         audit_log(options.audit_log_path),
@@ -75,6 +76,8 @@ struct RpcServer::Parts {
                          [this, options] { return Invite(options); }));
     services.push_back(NewCacheService(cache, dispatcher));
     services.push_back(NewBlobsService(cache, dispatcher));
+    services.push_back(NewLeasesService(cache, dispatcher));
+    services.push_back(NewRefsService(cache, dispatcher));
     services.push_back(NewAdminService(cache, dispatcher));
   }
 
@@ -95,6 +98,7 @@ struct RpcServer::Parts {
   std::vector<Listener> listeners;
   std::vector<int> ports;
   std::unique_ptr<ServedCertificate> certificate;
+  Leases& leases;
   Gatekeeper gatekeeper;
   AuditLog audit_log;
   Dispatcher dispatcher;
@@ -150,6 +154,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
 }
 
 RpcServer::~RpcServer() {
+  parts_->leases.StopHandingOver();
   grpc::Server& server = *parts_->server;
   auto drained = std::async(std::launch::async, [&] {
     server.Shutdown(std::chrono::system_clock::now() + kDrainTime);
@@ -157,13 +162,15 @@ RpcServer::~RpcServer() {
   // gRPC would also wait for idle clients to answer its goodbye.
   while (drained.wait_for(std::chrono::milliseconds(10)) !=
          std::future_status::ready) {
-    if (IdleTime() > absl::Milliseconds(10)) {
+    if (parts_->dispatcher.IdleTime() > absl::Milliseconds(10)) {
       grpc_server_cancel_all_calls(server.c_server());
     }
   }
 }
 
 absl::Duration RpcServer::IdleTime() const {
+  const Leases::Totals leases = parts_->leases.totals();
+  if (leases.holders + leases.waiters > 0) return absl::ZeroDuration();
   return parts_->dispatcher.IdleTime();
 }
 

@@ -17,6 +17,10 @@ std::unique_ptr<grpc::Service> NewCacheService(Cache& cache,
                                                Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewBlobsService(Cache& cache,
                                                Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewLeasesService(Cache& cache,
+                                                Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewRefsService(Cache& cache,
+                                              Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewAdminService(Cache& cache,
                                                Dispatcher& dispatcher);
 

@@ -67,21 +67,26 @@ absl::StatusOr<std::vector<ClaimedBlob>> ParseBlobs(
   return parsed;
 }
 
-absl::StatusOr<EntryKey> ParseKey(const v1::Key& key) {
-  const absl::StatusOr<Hash> value = Hash::FromBytes(key.value());
-  RETURN_IF_ERROR(Annotate(value.status(), "a key"));
-  switch (key.role()) {
+absl::StatusOr<EntryKey::Role> ParseRole(v1::Key::Role role) {
+  switch (role) {
     case v1::Key::MADE:
-      return EntryKey{EntryKey::Role::kMade, *value};
+      return EntryKey::Role::kMade;
     case v1::Key::USED:
-      return EntryKey{EntryKey::Role::kUsed, *value};
+      return EntryKey::Role::kUsed;
     case v1::Key::SIMILAR:
-      return EntryKey{EntryKey::Role::kSimilar, *value};
+      return EntryKey::Role::kSimilar;
     case v1::Key::WATCH:
-      return EntryKey{EntryKey::Role::kWatch, *value};
+      return EntryKey::Role::kWatch;
     default:
       return InvalidArgument("a key has an unknown role");
   }
+}
+
+absl::StatusOr<EntryKey> ParseKey(const v1::Key& key) {
+  const absl::StatusOr<Hash> value = Hash::FromBytes(key.value());
+  RETURN_IF_ERROR(Annotate(value.status(), "a key"));
+  ASSIGN_OR_RETURN(const EntryKey::Role role, ParseRole(key.role()));
+  return EntryKey{role, *value};
 }
 
 absl::StatusOr<size_t> ParsePageSize(uint32_t page_size) {

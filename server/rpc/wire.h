@@ -27,6 +27,7 @@ absl::StatusOr<std::vector<Digest>> ParseDigests(
 // The result points into `blobs`, and is not yet verified.
 absl::StatusOr<std::vector<ClaimedBlob>> ParseBlobs(
     const Repeated<v1::Blob>& blobs);
+absl::StatusOr<EntryKey::Role> ParseRole(v1::Key::Role role);
 absl::StatusOr<EntryKey> ParseKey(const v1::Key& key);
 // 0 means 100.
 absl::StatusOr<size_t> ParsePageSize(uint32_t page_size);

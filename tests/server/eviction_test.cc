@@ -90,8 +90,8 @@ TEST_F(EvictionTest, PinnedNamedAndHeldStay) {
   Publish(Sized("pinned"));
   Pin(Sized("pinned"));
   Publish(named);
-  ASSERT_OK(index().SwapRef("default", "v1", std::nullopt,
-                            Ref{"v1", named.fingerprint()}));
+  ASSERT_OK(index().SwapRefs("default",
+                             {{.wanted = Ref{"v1", named.fingerprint()}}}));
   Write(Large("held"));
   Flood(40);
   EXPECT_TRUE(Has(Sized("pinned")) && Has(named) && HasBlob(Large("held")));

@@ -206,9 +206,8 @@ TEST_P(IndexContract, PinsAndRefsProtectAndOutlastAWithdrawal) {
   add_both();
   const Ref ref{"model@1", Hash::Of("named"), "note"};
   ASSERT_OK(index_->SetPinned({Id("pinned")}, true));
-  ASSERT_OK(index_->SwapRef("a", ref.name, std::nullopt, ref));
-  EXPECT_TRUE(
-      FailsWith(index_->SwapRef("a", ref.name, std::nullopt, ref), kAborted));
+  ASSERT_OK(index_->SwapRefs("a", {{.wanted = ref}}));
+  EXPECT_TRUE(FailsWith(index_->SwapRefs("a", {{.wanted = ref}}), kAborted));
   ASSERT_OK(index_->WithdrawBlob(Find(Digest::Of("blob")).value(), At(2)));
   EXPECT_EQ(Read("pinned") + Read("named"), "");
   add_both();
@@ -222,7 +221,7 @@ TEST_P(IndexContract, PinsAndRefsProtectAndOutlastAWithdrawal) {
     return true;
   }));
   EXPECT_THAT(refs, ElementsAre(ref));
-  ASSERT_OK(index_->SwapRef("a", ref.name, ref, std::nullopt));
+  ASSERT_OK(index_->SwapRefs("a", {{.expected = ref}}));
   EXPECT_THAT(Remove(Id("named"), Index::Removing::kUnprotected).entries,
               ElementsAre(Id("named")));
 }

@@ -14,6 +14,7 @@
 #include "hasrun/digest.h"
 #include "hasrun/entry.h"
 #include "hasrun/recipe.h"
+#include "hasrun/ref.h"
 #include "hasrun/step.h"
 
 namespace hasrun {
@@ -75,6 +76,21 @@ class Client {
 
   // A blob's verified bytes, in memory.
   absl::StatusOr<std::string> Read(const Digest& digest);
+
+  // One answer for each name.
+  absl::StatusOr<std::vector<std::optional<Ref>>> GetRefs(
+      RefSpace space, absl::Span<const std::string> names);
+  // Returns what each name stands for afterwards. One with another target than
+  // was asked for was refused.
+  absl::StatusOr<std::vector<Ref>> SetRefs(RefSpace space,
+                                           absl::Span<const Ref> refs,
+                                           IfBound if_bound = IfBound::kRefuse);
+  // Returns whether each was there.
+  absl::StatusOr<std::vector<bool>> DeleteRefs(
+      RefSpace space, absl::Span<const std::string> names);
+  // Sorted by name.
+  absl::StatusOr<std::vector<Ref>> ListRefs(RefSpace space,
+                                            const std::string& prefix = "");
 
   // Since Create.
   Traffic traffic() const;

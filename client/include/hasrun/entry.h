@@ -2,6 +2,8 @@
 #ifndef HASRUN_ENTRY_H_
 #define HASRUN_ENTRY_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +17,20 @@ struct Output {
   enum class Kind { kFile, kExecutable, kTree, kSymlink };
   // Where the daemon keeps the bytes.
   enum class Location { kIndex, kFile };
+  // An object, or a prefix of objects, in a store of the user's.
+  struct Outside {
+    std::string uri;
+    // Tells what was written from whatever may be there later.
+    std::string version;
+  };
 
   // A path from the workspace's root, or an absolute one.
   std::string name;
   Kind kind = Kind::kFile;
   Digest digest;
   std::vector<Location> locations;
+  // If set, the daemon has none of the bytes.
+  std::optional<Outside> outside;
 };
 
 // Who made an entry, and what it cost.
@@ -43,6 +53,8 @@ struct Entry {
   Provenance provenance;
   // Empty unless the step was observed.
   Digest watch_list;
+  // How many later runs gave other bytes. Only a list of conflicts has this.
+  uint64_t conflicts = 0;
 
   const Fingerprint& fingerprint() const { return recipe.hash(); }
 };

@@ -68,6 +68,15 @@ void Connection::Cancel() {
   for (grpc::ClientContext* call : calls_) call->TryCancel();
 }
 
+absl::Status Connection::CallOnce(absl::Duration timeout, Attempt attempt) {
+  RETURN_IF_ERROR(activity_.CheckCancelled());
+  const absl::StatusOr<Channel> channel = GetChannel();
+  if (!channel.ok()) return NameServer(channel.status());
+  const absl::Status status = TryOnce(*channel, timeout, attempt);
+  if (absl::IsUnavailable(status)) DropChannel(*channel);
+  return NameServer(status);
+}
+
 absl::StatusOr<Connection::Channel> Connection::GetChannel() {
   const absl::MutexLock lock(&channel_mu_);
   if (channel_ == nullptr) {

@@ -33,6 +33,9 @@ class Connection {
   // attempt that moved bytes starts the patience anew.
   absl::Status Call(absl::Duration timeout, Attempt attempt);
 
+  // A single attempt, for a caller that has its own way of trying again.
+  absl::Status CallOnce(absl::Duration timeout, Attempt attempt);
+
   // Call(kTimeout, &v1::Cache::Stub::Publish, request)
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<Response> Call(

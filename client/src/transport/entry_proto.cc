@@ -29,6 +29,10 @@ absl::StatusOr<Output> FromProto(const v1::Output& message) {
                 static_cast<Output::Kind>(kind - kKinds.begin())};
   ASSIGN_OR_RETURN(output.digest, hasrun::FromProto(message.digest()));
   for (const v1::Location& location : message.locations()) {
+    if (location.store() == v1::Location::OUTSIDE) {
+      output.outside = {location.uri(), location.version()};
+      continue;
+    }
     output.locations.push_back(location.store() == v1::Location::INDEX
                                    ? Output::Location::kIndex
                                    : Output::Location::kFile);
@@ -49,6 +53,11 @@ void ToProto(const Entry& entry, v1::Entry* message) {
     added->set_name(output.name);
     added->set_kind(kKinds[static_cast<size_t>(output.kind)]);
     ToProto(output.digest, added->mutable_digest());
+    if (!output.outside) continue;
+    v1::Location* location = added->add_locations();
+    location->set_store(v1::Location::OUTSIDE);
+    location->set_uri(output.outside->uri);
+    location->set_version(output.outside->version);
   }
   if (!entry.standard_output.empty()) {
     ToProto(entry.standard_output, message->mutable_standard_output());
@@ -80,6 +89,7 @@ absl::StatusOr<Entry> FromProto(const v1::Entry& message) {
   ASSIGN_OR_RETURN(entry.standard_error,
                    OptionalDigest(message.standard_error()));
   ASSIGN_OR_RETURN(entry.watch_list, OptionalDigest(message.watch_list()));
+  entry.conflicts = message.conflicts();
   const v1::Provenance& provenance = message.provenance();
   entry.provenance = {provenance.user(),
                       provenance.host(),

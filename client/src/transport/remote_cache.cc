@@ -48,6 +48,20 @@ absl::StatusOr<Hit> TakeHit(v1::LookupResponse::Result& result,
   return hit;
 }
 
+absl::StatusOr<v1::FindEntriesResponse> FindEntries(Connection& connection,
+                                                    EntryKey::Role role,
+                                                    absl::Span<const Hash> keys,
+                                                    uint32_t limit,
+                                                    uint32_t limit_per_key) {
+  v1::FindEntriesRequest request;
+  request.set_namespace_name(connection.settings().namespace_name);
+  request.set_role(static_cast<v1::Key::Role>(role));
+  AddHashes(keys.subspan(0, limits::kSearchKeys), request.mutable_keys());
+  request.set_limit(limit);
+  request.set_limit_per_key(limit_per_key);
+  return connection.Call(kLookupTimeout, &Stub::FindEntries, request);
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::optional<Hit>>> LookupEntries(
@@ -128,6 +142,7 @@ absl::StatusOr<std::vector<Entry>> ListEntries(Connection& connection,
   request.set_label(filter.label);
   request.set_user(filter.user);
   request.set_fingerprint_prefix(filter.fingerprint_prefix);
+  request.set_conflicts(filter.conflicts);
   if (filter.key) ToProto(*filter.key, request.mutable_key());
   std::vector<Entry> entries;
   while (entries.size() < limit) {
@@ -142,6 +157,63 @@ absl::StatusOr<std::vector<Entry>> ListEntries(Connection& connection,
     request.set_page_token(response.next_page_token());
   }
   return entries;
+}
+
+absl::StatusOr<std::vector<Entry>> FindSimilar(Connection& connection,
+                                               absl::Span<const Hash> keys,
+                                               uint32_t limit) {
+  std::vector<Entry> entries;
+  if (keys.empty() || limit == 0) return entries;
+  ASSIGN_OR_RETURN(
+      const v1::FindEntriesResponse response,
+      FindEntries(connection, EntryKey::Role::kSimilar, keys, limit, limit));
+  for (const v1::Entry& entry : response.entries()) {
+    ASSIGN_OR_RETURN(entries.emplace_back(), FromProto(entry));
+  }
+  return entries;
+}
+
+absl::StatusOr<std::vector<std::vector<Entry>>> FindEntriesByKey(
+    Connection& connection, EntryKey::Role role, absl::Span<const Hash> keys,
+    uint32_t limit_per_key) {
+  const absl::Status misfit =
+      absl::InternalError("the server's answers don't fit the search");
+  std::vector<std::vector<Entry>> found;
+  while (found.size() < keys.size()) {
+    ASSIGN_OR_RETURN(const v1::FindEntriesResponse response,
+                     FindEntries(connection, role, keys.subspan(found.size()),
+                                 limits::kBatchItems, limit_per_key));
+    if (response.matches().empty() ||
+        found.size() + response.matches_size() > keys.size()) {
+      return misfit;
+    }
+    for (const auto& matches : response.matches()) {
+      std::vector<Entry>& entries = found.emplace_back();
+      for (const int64_t position : matches.positions()) {
+        if (position >= response.entries_size()) return misfit;
+        ASSIGN_OR_RETURN(
+            entries.emplace_back(),
+            FromProto(response.entries(static_cast<int>(position))));
+      }
+    }
+  }
+  return found;
+}
+
+absl::StatusOr<std::vector<Hash>> ListKeys(Connection& connection,
+                                           const Fingerprint& fingerprint,
+                                           EntryKey::Role role) {
+  v1::ListKeysRequest request;
+  request.set_namespace_name(connection.settings().namespace_name);
+  request.set_fingerprint(std::string(fingerprint.bytes()));
+  request.set_role(static_cast<v1::Key::Role>(role));
+  ASSIGN_OR_RETURN(const v1::ListKeysResponse response,
+                   connection.Call(kListTimeout, &Stub::ListKeys, request));
+  std::vector<Hash> keys;
+  for (const std::string& key : response.keys()) {
+    ASSIGN_OR_RETURN(keys.emplace_back(), Hash::FromBytes(key));
+  }
+  return keys;
 }
 
 absl::StatusOr<std::vector<FoundList>> FindWatchLists(

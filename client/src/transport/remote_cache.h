@@ -66,12 +66,31 @@ struct EntryFilter {
   std::string user;
   std::optional<EntryKey> key;
   std::string fingerprint_prefix;
+  // Only entries whose step has since given other bytes. Not with `key`.
+  bool conflicts = false;
 };
 
 // Up to `limit` entries, across pages.
 absl::StatusOr<std::vector<Entry>> ListEntries(Connection& connection,
                                                const EntryFilter& filter,
                                                size_t limit);
+
+// Up to `limit` distinct entries: those under the first kSimilar key, then
+// those under the second, and so on. One round trip, whose cost doesn't grow
+// with the store. Keys past limits::kSearchKeys are passed over.
+absl::StatusOr<std::vector<Entry>> FindSimilar(Connection& connection,
+                                               absl::Span<const Hash> keys,
+                                               uint32_t limit);
+
+// For each key, however many there are, up to `limit_per_key` of its entries.
+absl::StatusOr<std::vector<std::vector<Entry>>> FindEntriesByKey(
+    Connection& connection, EntryKey::Role role, absl::Span<const Hash> keys,
+    uint32_t limit_per_key);
+
+// The values of an entry's keys in one role; none if it is absent.
+absl::StatusOr<std::vector<Hash>> ListKeys(Connection& connection,
+                                           const Fingerprint& fingerprint,
+                                           EntryKey::Role role);
 
 struct FoundList {
   Digest digest;
