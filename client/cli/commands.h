@@ -16,6 +16,8 @@ absl::StatusOr<int> Run(Arguments arguments);
 absl::StatusOr<int> Has(Arguments arguments);
 absl::StatusOr<int> Show(Arguments arguments);
 absl::StatusOr<int> List(Arguments arguments);
+absl::StatusOr<int> ShowLineage(Arguments arguments);
+absl::StatusOr<int> ManageRefs(Arguments arguments);
 
 absl::StatusOr<int> HashPaths(Arguments arguments);
 absl::StatusOr<int> Put(Arguments arguments);

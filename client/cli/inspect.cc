@@ -110,6 +110,8 @@ absl::StatusOr<int> List(Arguments arguments) {
   flags.Text("--label", "TEXT", filter.label, "Only results with this label");
   flags.Text("--user", "NAME", filter.user,
              "Only results that this user stored");
+  flags.Switch("--conflicts", filter.conflicts,
+               "Only results whose step has since given other bytes");
   flags.Number("-n,--limit", limit, "At most this many");
   flags.Switch("--json", json, "Print JSON");
   ASSIGN_OR_RETURN(const std::vector<std::string> operands,
@@ -132,7 +134,12 @@ absl::StatusOr<int> List(Arguments arguments) {
     rows.push_back({ShortName(entry.fingerprint()), FormatAge(made.created),
                     Shorten(made.user), FormatElapsed(made.duration),
                     Shorten(made.label), Shorten(made.summary)});
+    if (filter.conflicts) {
+      rows.back().insert(rows.back().begin() + 1,
+                         absl::StrCat(entry.conflicts));
+    }
   }
+  if (filter.conflicts) rows[0].insert(rows[0].begin() + 1, "CONFLICTS");
   PrintTable(rows);
   return 0;
 }

@@ -24,6 +24,7 @@ Json ToJson(const Output& output) {
   Json json = {{"name", ValidUtf8(output.name)},
                {"kind", KindName(output.kind)}};
   json.update(ToJson(output.digest));
+  if (output.outside) json["locations"] = {ValidUtf8(output.outside->uri)};
   for (const Output::Location location : output.locations) {
     json["locations"].push_back(location == Output::Location::kIndex ? "index"
                                                                      : "file");
@@ -35,16 +36,18 @@ Json ToJson(const Entry& entry) {
   Json outputs = Json::array();
   for (const Output& output : entry.outputs) outputs.push_back(ToJson(output));
   const Provenance& made = entry.provenance;
-  return {{"fingerprint", entry.fingerprint().ToString()},
-          {"label", ValidUtf8(made.label)},
-          {"summary", ValidUtf8(made.summary)},
-          {"user", ValidUtf8(made.user)},
-          {"host", ValidUtf8(made.host)},
-          {"created", FormatInstant(made.created)},
-          {"duration_seconds", absl::ToDoubleSeconds(made.duration)},
-          {"outputs", std::move(outputs)},
-          {"stdout", ToJson(entry.standard_output)},
-          {"stderr", ToJson(entry.standard_error)}};
+  Json json = {{"fingerprint", entry.fingerprint().ToString()},
+               {"label", ValidUtf8(made.label)},
+               {"summary", ValidUtf8(made.summary)},
+               {"user", ValidUtf8(made.user)},
+               {"host", ValidUtf8(made.host)},
+               {"created", FormatInstant(made.created)},
+               {"duration_seconds", absl::ToDoubleSeconds(made.duration)},
+               {"outputs", std::move(outputs)},
+               {"stdout", ToJson(entry.standard_output)},
+               {"stderr", ToJson(entry.standard_error)}};
+  if (entry.conflicts > 0) json["conflicts"] = entry.conflicts;
+  return json;
 }
 
 Json ToJson(const Recipe& recipe) {

@@ -22,6 +22,8 @@ constexpr Subcommand kCommands[] = {
     {"has", "Tell whether results are stored", Has},
     {"show", "Show a stored result and its recipe", Show},
     {"ls", "List stored results, the newest first", List},
+    {"lineage", "Show the steps and inputs that made a file", ShowLineage},
+    {"ref", "Name results as NAME@VERSION", ManageRefs},
     {"get", "Restore the outputs of a stored result", Get},
     {"put", "Store files and directories", Put},
     {"hash", "Print the SHA-256 of files and directories", HashPaths},
