@@ -9,7 +9,7 @@ set_target_properties(hasrun_client PROPERTIES OUTPUT_NAME hasrun)
 target_include_directories(hasrun_client PUBLIC include)
 target_link_libraries(hasrun_client PUBLIC hasrun_common PRIVATE hasrun_proto PkgConfig::LMDB)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc agent/*.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(hasrun_cli STATIC ${sources})
 target_link_libraries(hasrun_cli PUBLIC hasrun_client hasrun_proto

@@ -28,6 +28,8 @@ absl::StatusOr<int> Logout(Arguments arguments);
 absl::StatusOr<int> WhoAmI(Arguments arguments);
 absl::StatusOr<int> Stats(Arguments arguments);
 
+absl::StatusOr<int> Agent(Arguments arguments);
+
 }  // namespace hasrun::cli
 
 #endif  // HASRUN_CLIENT_CLI_COMMANDS_H_

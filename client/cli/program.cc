@@ -32,6 +32,7 @@ constexpr Subcommand kCommands[] = {
     {"logout", "Forget a login", Logout},
     {"whoami", "Show the server, token and namespace in use", WhoAmI},
     {"admin", "Manage tokens and quotas; evict, pin, check and back up", Admin},
+    {"agent", "Serve the cache to a program in another language", Agent},
 };
 
 // Otherwise the next file that we open would take a standard stream's place.

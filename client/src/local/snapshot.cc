@@ -41,9 +41,9 @@ class Walker {
                              ", which can't be cached; remove it, or name the "
                              "files beside it instead");
     }
-    if (snapshot_.nodes.size() > limits::kTreeNodes) {
+    if (snapshot_.nodes.size() > options_.most_nodes) {
       return InvalidArgument(Quote(snapshot_.root), " is past the limit of ",
-                             limits::kTreeNodes, " files and directories");
+                             options_.most_nodes, " files and directories");
     }
     snapshot_.nodes.push_back({relative,
                                KindOf(stamp),

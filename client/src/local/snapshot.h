@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client/src/local/file_digests.h"
+#include "common/limits.h"
 #include "common/tree.h"
 #include "hasrun/entry.h"
 
@@ -22,6 +23,7 @@ struct Snapshot {
     absl::Span<const std::string> skipped_paths;
     // Leave out directories of this name.
     absl::string_view skipped_name;
+    size_t most_nodes = limits::kTreeNodes;
   };
 
   // Lists and examines, but reads no file. hasrun's own files are left out.

@@ -134,6 +134,12 @@ void Filler::Examine(const Condition& condition, const ListingMask& mask,
     case Kind::kNetworkAllowed:
       answer.value = SettingValue(condition);
       return;
+    case Kind::kVariable:
+      answer.variables = caller_.variable_rules.ReadAs(condition.name);
+      return;
+    case Kind::kDirectory:
+      answer.value = caller_.session.workspace.NameFor(".");
+      return;
     case Kind::kWholeEnvironment:
       answer.variables = caller_.variable_rules.All();
       return;

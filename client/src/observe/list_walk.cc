@@ -33,7 +33,7 @@ class Walk {
       absl::FunctionRef<absl::StatusOr<bool>(std::vector<Candidate>&)> visit) {
     Session& session = caller_.session;
     std::vector<Candidate> candidates;
-    if (std::string last = session.store.Get(MemoryKey(root_)); !last.empty()) {
+    if (std::string last = RecallList(session, root_); !last.empty()) {
       RETURN_IF_ERROR(Consider(std::move(last), candidates));
     }
     for (uint32_t count = 1;;
@@ -115,6 +115,10 @@ absl::Status WalkLists(
     const Caller& caller, Filler& filler, const Recipe& declared,
     absl::FunctionRef<absl::StatusOr<bool>(std::vector<Candidate>&)> visit) {
   return Walk(caller, filler, declared).Run(visit);
+}
+
+std::string RecallList(Session& session, const Fingerprint& declared) {
+  return session.store.Get(MemoryKey(declared));
 }
 
 void RememberList(Session& session, const Recipe& declared,

@@ -25,6 +25,9 @@ absl::Status WalkLists(
     const Caller& caller, Filler& filler, const Recipe& declared,
     absl::FunctionRef<absl::StatusOr<bool>(std::vector<Candidate>&)> visit);
 
+// The list that last worked here, or "".
+std::string RecallList(Session& session, const Fingerprint& declared);
+
 // Makes this list the first of the next walk.
 void RememberList(Session& session, const Recipe& declared,
                   const std::string& bytes);

@@ -40,10 +40,16 @@ std::string EnvironmentNeedle(const Variables& variables) {
 
 ObservedKeying::ObservedKeying(Session& session, const Subject& subject)
     : subject_(subject),
-      roots_(Roots::Find(
-          session.workspace, subject.variables,
-          subject.arguments.empty() ? "" : subject.arguments.front())),
-      variable_rules_(session, subject.variables, roots_, subject.settings),
+      roots_(subject.reported_from != nullptr
+                 ? *subject.reported_from
+                 : Roots::Find(session.workspace, subject.variables,
+                               subject.arguments.empty()
+                                   ? ""
+                                   : subject.arguments.front())),
+      variable_rules_(session, subject.variables, roots_, subject.settings,
+                      subject.reported_from != nullptr
+                          ? VariableRules::Reads::kReported
+                          : VariableRules::Reads::kGuessed),
       caller_{session, subject.settings, subject.variables,
               roots_,  variable_rules_,  subject.standard_input} {}
 
@@ -54,6 +60,11 @@ absl::Status ObservedKeying::AddUpFront(Recipe& recipe) {
   up_front_ = variable_rules_.NamedUpFront(subject_.declared_variables,
                                            subject_.arguments);
   return variable_rules_.AddTo(up_front_, recipe);
+}
+
+void ObservedKeying::AddCondition(Condition condition) {
+  if (std::count(reported_.begin(), reported_.end(), condition) == 0)
+    reported_.push_back(std::move(condition));
 }
 
 void ObservedKeying::Record(std::vector<Access> accesses) {
@@ -170,13 +181,15 @@ absl::StatusOr<Recipe> ObservedKeying::Conclude(const Declaration& declaration,
 
 WatchList ObservedKeying::ConditionsOfResult(const Findings& findings,
                                              const TextSearch& search) const {
-  WatchList conditions;
+  WatchList conditions = reported_;
   for (const Roots::Root& root : roots_.all()) {
     if (std::any_of(root.spellings.begin(), root.spellings.end(),
                     [&](const std::string& spelling) {
                       return search.Found(spelling);
                     })) {
       conditions.push_back({Kind::kLocation, root.token});
+      if (subject_.reported_from != nullptr)
+        conditions.push_back({Kind::kDirectory});
     }
   }
   for (const auto& [name, directory] : findings.program_directories) {

@@ -23,6 +23,9 @@ class ObservedKeying : public Keying {
     // The first may be a program's name or path.
     absl::Span<const std::string> arguments;
     StandardInput standard_input = StandardInput::kUnreadOrDeclared;
+    // Set, to its roots, for a host that reports what a step does. It tells
+    // which variables are read, so none is guessed from the step's files.
+    const Roots* reported_from = nullptr;
   };
 
   // All that `subject` refers to must outlive this.
@@ -34,6 +37,12 @@ class ObservedKeying : public Keying {
 
   // While the step runs.
   void Record(std::vector<Access> accesses);
+  // For what a host reports that is no access.
+  void AddCondition(Condition condition);
+  void SetArguments(absl::Span<const std::string> arguments) {
+    subject_.arguments = arguments;
+  }
+  const Caller& caller() const { return caller_; }
   absl::Status CheckAllSeen() const { return hasrun::CheckAllSeen(accesses_); }
 
   absl::StatusOr<std::optional<Match>> Find(
@@ -49,12 +58,13 @@ class ObservedKeying : public Keying {
   WatchList ConditionsOfResult(const Findings& findings,
                                const TextSearch& search) const;
 
-  const Subject subject_;
+  Subject subject_;
   const Roots roots_;
   VariableRules variable_rules_;
   const Caller caller_;
   VariableRules::Names up_front_;
   std::vector<Access> accesses_;
+  WatchList reported_;
 };
 
 }  // namespace hasrun

@@ -96,10 +96,7 @@ bool IsInTable(absl::string_view name,
 std::vector<std::string> CandidatesIn(const Variables& variables, bool own) {
   std::vector<std::string> names;
   for (const auto& [name, value] : variables) {
-    if (!IsInTable(name, kNeverCount) && !IsWellKnownCredential(name) &&
-        (own || !IsInTable(name, kCountOnlyInOwnFiles))) {
-      names.push_back(name);
-    }
+    if (VariableRules::Counts(name, own)) names.push_back(name);
   }
   return names;
 }
@@ -123,19 +120,32 @@ std::string KeyPrefix(const VariableSearch& search, absl::string_view rule) {
 
 }  // namespace
 
+bool VariableRules::Counts(absl::string_view name, bool own) {
+  return !IsInTable(name, kNeverCount) && !IsWellKnownCredential(name) &&
+         (own || !IsInTable(name, kCountOnlyInOwnFiles));
+}
+
 VariableRules::VariableRules(Session& session, const Variables& variables,
-                             const Roots& roots, const RunSettings& settings)
+                             const Roots& roots, const RunSettings& settings,
+                             Reads reads)
     : session_(session),
       variables_(variables),
       roots_(roots),
       settings_(settings),
-      in_own_(CandidatesIn(variables, true)),
-      in_others_(CandidatesIn(variables, false)) {}
+      reads_(reads),
+      in_own_(reads == Reads::kGuessed ? CandidatesIn(variables, true)
+                                       : std::vector<std::string>()),
+      in_others_(reads == Reads::kGuessed ? CandidatesIn(variables, false)
+                                          : std::vector<std::string>()) {}
 
 VariableRules::Names VariableRules::NamedUpFront(
     absl::Span<const std::string> declared,
     absl::Span<const std::string> arguments) const {
   Names names;
+  if (reads_ == Reads::kReported) {
+    for (const std::string& name : declared) names.merge(ReadAs(name));
+    return names;
+  }
   for (const std::string& argument : arguments)
     in_own_.Search(argument, Mention::kWord, names);
   for (const auto& [name, value] : variables_) {
@@ -150,6 +160,7 @@ VariableRules::Names VariableRules::NamedUpFront(
 
 absl::StatusOr<std::vector<VariableRules::Names>> VariableRules::NamedBy(
     absl::Span<const LocalFile* const> files) {
+  if (reads_ == Reads::kReported) return std::vector<Names>(files.size());
   const std::string own_prefix = KeyPrefix(in_own_, "own");
   const std::string other_prefix = KeyPrefix(in_others_, "other");
   ASSIGN_OR_RETURN(
@@ -173,6 +184,16 @@ absl::StatusOr<std::vector<VariableRules::Names>> VariableRules::NamedBy(
 
 bool VariableRules::IsOwn(const LocalFile& file) const {
   return roots_.InWorkspace(file.path) && !roots_.InEnvironment(file.path);
+}
+
+VariableRules::Names VariableRules::ReadAs(const std::string& name) const {
+  if (name.empty()) {
+    const std::vector<std::string> names = CandidatesIn(variables_, false);
+    return {names.begin(), names.end()};
+  }
+  // One that is ignored counts as mentioned even if it is unset.
+  return variables_.contains(name) || IsIgnoredByUser(name) ? Names{name}
+                                                            : Names();
 }
 
 VariableRules::Names VariableRules::All() const {

@@ -21,10 +21,16 @@ namespace hasrun {
 class VariableRules {
  public:
   using Names = std::set<std::string>;
+  // Unless a host reports them: then no file's mention counts.
+  enum class Reads { kGuessed, kReported };
+
+  // Whether reading a variable counts, in the user's `own` code or a library.
+  static bool Counts(absl::string_view name, bool own);
 
   // The arguments must outlive it.
   VariableRules(Session& session, const Variables& variables,
-                const Roots& roots, const RunSettings& settings);
+                const Roots& roots, const RunSettings& settings,
+                Reads reads = Reads::kGuessed);
 
   // Those that count whatever the step opens: `declared`, the locale, library
   // paths, the project's own, and those named in `arguments`.
@@ -34,6 +40,9 @@ class VariableRules {
   // Those that each file mentions. The answers are remembered by digest.
   absl::StatusOr<std::vector<Names>> NamedBy(
       absl::Span<const LocalFile* const> files);
+
+  // Those that the kVariable with this name stands for.
+  Names ReadAs(const std::string& name) const;
 
   // All that a step which reads its whole environment depends on.
   Names All() const;
@@ -52,6 +61,7 @@ class VariableRules {
   const Variables& variables_;
   const Roots& roots_;
   const RunSettings& settings_;
+  const Reads reads_;
   const VariableSearch in_own_;
   const VariableSearch in_others_;
 };

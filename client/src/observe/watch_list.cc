@@ -61,6 +61,10 @@ const char* FieldKindOf(Condition::Kind kind) {
       return "ignore";
     case Kind::kIgnoredVariable:
       return "ignore_env";
+    case Kind::kVariable:
+      return "getenv";
+    case Kind::kDirectory:
+      return "directory";
     case Kind::kWholeEnvironment:
       return "environment";
     case Kind::kEmptyInput:

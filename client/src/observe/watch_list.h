@@ -41,7 +41,10 @@ struct Condition {
     // That the caller, too, ignores this pattern or variable.
     kIgnoredPath = 'i',
     kIgnoredVariable = 'v',
+    // A host reported reading it. Without a name: all that a library may ask.
+    kVariable = 'x',
     // The name of these is empty.
+    kDirectory = 'D',
     kWholeEnvironment = 'e',
     kEmptyInput = '0',
     kNetworkAllowed = 'k',

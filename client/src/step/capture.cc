@@ -44,6 +44,14 @@ absl::Status Capture::AddExisting(std::vector<NamedSnapshot> outputs) {
   return AddIdentified(outputs);
 }
 
+void Capture::AddValue(std::string name, std::string bytes) {
+  const Digest digest =
+      draft_.blobs.emplace_back(BlobSource::Of(std::move(bytes))).digest;
+  AddContentKeys(EntryKey::Role::kMade, {digest});
+  draft_.publication.entry.outputs.push_back(
+      {std::move(name), Output::Kind::kFile, digest});
+}
+
 absl::Status Capture::AddStreams(const Spool& output, const Spool& error) {
   draft_.publication.entry.standard_output = output.digest();
   draft_.publication.entry.standard_error = error.digest();

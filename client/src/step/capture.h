@@ -38,6 +38,8 @@ class Capture {
   absl::Status AddWritten(std::vector<NamedSnapshot> outputs);
   // For files of the user's.
   absl::Status AddExisting(std::vector<NamedSnapshot> outputs);
+  // A file that exists only in memory. The search doesn't see it.
+  void AddValue(std::string name, std::string bytes);
   // The spools must outlive the draft.
   absl::Status AddStreams(const Spool& output, const Spool& error);
   void AddWatchList(std::string bytes);

@@ -1,6 +1,7 @@
 #include "client/src/trace/access.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <cstring>
@@ -44,6 +45,16 @@ char TypeLetter(const dirent& entry, const std::string& directory) {
 }
 
 }  // namespace
+
+uint32_t WriteFlagsOf(uint64_t open_flags) {
+  const bool creates = (open_flags & O_CREAT) != 0;
+  const bool exclusive = creates && (open_flags & O_EXCL) != 0;
+  uint32_t flags = 0;
+  if ((open_flags & O_TRUNC) != 0 || exclusive) flags |= Access::kTruncates;
+  if ((open_flags & O_ACCMODE) != O_WRONLY) flags |= Access::kReadable;
+  if (exclusive || !creates) flags |= Access::kProbes;
+  return flags;
+}
 
 void AppendAccess(const Access& access, std::string& out) {
   out.push_back(static_cast<char>(access.op));

@@ -87,6 +87,9 @@ struct Access {
   bool has_path() const { return op <= Op::kRenameTo; }
 };
 
+// The flags of a kWrite, from those of open(2).
+uint32_t WriteFlagsOf(uint64_t open_flags);
+
 // For the pipe between the tracer and hasrun, which are one build.
 void AppendAccess(const Access& access, std::string& out);
 absl::StatusOr<Access> ReadAccess(Decoder& decoder);

@@ -170,10 +170,7 @@ class CallReader {
                          call_.path, follows ? Links::kFollow : Links::kKeep);
     if (access == nullptr) return;
     if (access->op == Op::kWrite) {
-      if ((flags & O_TRUNC) != 0 || exclusive)
-        access->flags |= Access::kTruncates;
-      if ((flags & O_ACCMODE) != O_WRONLY) access->flags |= Access::kReadable;
-      if (exclusive || !creates) access->flags |= Access::kProbes;
+      access->flags |= WriteFlagsOf(flags);
       return;
     }
     // Opening a file as a directory fails, and shows nothing of its content.

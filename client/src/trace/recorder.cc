@@ -89,6 +89,14 @@ void Recorder::Abandon(pid_t id) {
     NoteUnseen("a process was killed while it changed a file");
 }
 
+void Recorder::Report(Access access) {
+  access.sequence = next_sequence_++;
+  if (access.changes() && !access.has(Access::kFailed))
+    written_.insert(access.real);
+  if (access.changes() || Prepare(access))
+    recorded_.push_back(std::move(access));
+}
+
 void Recorder::NoteUnseen(std::string what) {
   Access access{.op = Op::kUnseen,
                 .detail = std::move(what),

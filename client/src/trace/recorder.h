@@ -23,6 +23,8 @@ class Recorder {
   // For a process that is gone.
   void Abandon(pid_t id);
 
+  // For what a host says that it does, resolved, and with kFailed if it fails.
+  void Report(Access access);
   void NoteUnseen(std::string what);
 
   size_t waiting() const { return recorded_.size(); }

@@ -1,0 +1,78 @@
+#include "client/agent/values.h"
+
+#include "absl/strings/match.h"
+#include "client/agent/frame.h"
+#include "client/src/base/paths.h"
+#include "client/src/staging/batches.h"
+#include "client/src/staging/download.h"
+#include "client/src/step/restore_match.h"
+#include "client/src/transport/remote_blobs.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun::agent {
+
+absl::StatusOr<std::vector<NamedSnapshot>> SnapshotFiles(
+    Session& session, const NamedBytes& files) {
+  std::vector<NamedSnapshot> snapshots;
+  for (const auto& [name, typed] : files) {
+    if (typed.empty() || absl::StrContains(typed, '\0'))
+      return InvalidArgument("the path of ", Quote(name), " isn't one");
+    const std::string path = JoinPath(session.workspace.directory(), typed);
+    ASSIGN_OR_RETURN(Snapshot snapshot,
+                     Snapshot::Take(RealPath(path).value_or(path), {}));
+    snapshots.push_back({name, std::move(snapshot)});
+  }
+  return snapshots;
+}
+
+void Values::Want(const Digest& digest, BlobMap& at_hand) {
+  size_bytes_ += digest.size_bytes();
+  if (auto blob = at_hand.extract(digest)) {
+    blobs_.insert(std::move(blob));
+  } else if (!blobs_.contains(digest)) {
+    missing_.insert(digest);
+  }
+}
+
+absl::Status Values::Fetch() {
+  if (size_bytes_ > kDataBytes) {
+    return InvalidArgument("the values are past the limit of ", kDataBytes,
+                           " bytes in a reply; read them into a file");
+  }
+  if (missing_.empty()) return absl::OkStatus();
+  const std::vector<Digest> digests(missing_.begin(), missing_.end());
+  // Those that are lost stay empty.
+  std::vector<std::string> fetched(digests.size());
+  RETURN_IF_ERROR(TransferInBatches(digests, [&](size_t first, size_t count) {
+    if (IsStreamed(digests[first])) {
+      auto bytes = FetchBytes(session_, digests[first], {}, kDataBytes);
+      if (absl::IsDataLoss(bytes.status())) return absl::OkStatus();
+      ASSIGN_OR_RETURN(fetched[first], std::move(bytes));
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(
+        std::vector<std::string> batch,
+        ReadBlobBatch(session_.connection(), {&digests[first], count}));
+    for (size_t i = 0; i < count; ++i) {
+      if (Digest::Of(batch[i]) == digests[first + i])
+        fetched[first + i] = std::move(batch[i]);
+    }
+    return absl::OkStatus();
+  }));
+  for (size_t i = 0; i < digests.size(); ++i) {
+    if (fetched[i].empty()) {
+      ReportDamagedEntry(session_, {.standard_output = digests[i]});
+    } else {
+      blobs_.emplace(digests[i], std::move(fetched[i]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+const std::string* Values::Find(const Digest& digest) const {
+  const auto found = blobs_.find(digest);
+  return found == blobs_.end() ? nullptr : &found->second;
+}
+
+}  // namespace hasrun::agent
