@@ -8,6 +8,7 @@
 #include <ctime>
 #include <memory>
 
+#include "absl/strings/strip.h"
 #include "common/certificate.h"
 #include "common/encoding.h"
 #include "common/files.h"
@@ -58,13 +59,19 @@ std::string TextOf(BIO& bio) {
   return {data, size};
 }
 
+std::string FormatKey(const EVP_PKEY& key) {
+  const OpenSslPointer<BIO> pem(BIO_new(BIO_s_mem()));
+  PEM_write_bio_PrivateKey(pem.get(), &key, nullptr, nullptr, 0, nullptr,
+                           nullptr);
+  return TextOf(*pem);
+}
+
 }  // namespace
 
 absl::StatusOr<KeyPair> GenerateKeyPair(const std::string& host) {
   const OpenSslPointer<EVP_PKEY> key(EVP_EC_gen("P-256"));
   const OpenSslPointer<X509> owned(X509_new());
   const OpenSslPointer<BIO> certificate_pem(BIO_new(BIO_s_mem()));
-  const OpenSslPointer<BIO> key_pem(BIO_new(BIO_s_mem()));
   X509* certificate = owned.get();
   X509_NAME* name = X509_get_subject_name(certificate);
   const uint64_t serial = *Decoder(RandomBytes(8)).ReadUint64();
@@ -81,13 +88,11 @@ absl::StatusOr<KeyPair> GenerateKeyPair(const std::string& host) {
       X509_set_pubkey(certificate, key.get()) &&
       AddHostName(*certificate, host) &&
       X509_sign(certificate, key.get(), EVP_sha256()) &&
-      PEM_write_bio_X509(certificate_pem.get(), certificate) &&
-      PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0,
-                               nullptr, nullptr);
+      PEM_write_bio_X509(certificate_pem.get(), certificate);
   if (!made) {
     return absl::InternalError("making a certificate: " + TakeOpenSslError());
   }
-  return KeyPair{TextOf(*certificate_pem), TextOf(*key_pem)};
+  return KeyPair{TextOf(*certificate_pem), FormatKey(*key)};
 }
 
 absl::StatusOr<std::string> ReadCertificateFile(const std::string& path) {
@@ -121,6 +126,13 @@ absl::StatusOr<CertificateFacts> Examine(const KeyPair& pair) {
   ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &expiry);
   return CertificateFacts{PinOf(*certificate),
                           absl::FromTM(expiry, absl::UTCTimeZone())};
+}
+
+absl::StatusOr<std::string> Combine(const KeyPair& pair) {
+  ASSIGN_OR_RETURN(const auto key, ParseKey(pair.key));
+  // OpenSSL passes over a byte order mark only at the start.
+  return absl::StrCat(FormatKey(*key),
+                      absl::StripPrefix(pair.certificate, "\xef\xbb\xbf"));
 }
 
 }  // namespace hasrun

@@ -33,6 +33,10 @@ absl::StatusOr<std::string> ReadKeyFile(const std::string& path);
 // InvalidArgument unless TLS can be served with `pair`.
 absl::StatusOr<CertificateFacts> Examine(const KeyPair& pair);
 
+// One text, in which a reader finds the key and the certificate that Examine
+// did, whatever else their files hold.
+absl::StatusOr<std::string> Combine(const KeyPair& pair);
+
 }  // namespace hasrun
 
 #endif  // HASRUN_SERVER_AUTH_KEY_PAIR_H_

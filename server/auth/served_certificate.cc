@@ -57,7 +57,8 @@ absl::StatusOr<bool> ServedCertificate::Refresh() {
 absl::Status ServedCertificate::ReplaceCopy(const KeyPair& pair) {
   Descriptor fresh(memfd_create("hasrund-tls", MFD_CLOEXEC));
   if (!fresh.valid()) return ERRNO_ERROR("copying the certificate");
-  RETURN_IF_ERROR(WriteAll(fresh.get(), pair.certificate + "\n" + pair.key));
+  ASSIGN_OR_RETURN(const std::string pem, Combine(pair));
+  RETURN_IF_ERROR(WriteAll(fresh.get(), pem));
   if (!copy_.valid()) {
     copy_ = std::move(fresh);
   } else if (dup3(fresh.get(), copy_.get(), O_CLOEXEC) < 0) {

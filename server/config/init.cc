@@ -42,7 +42,9 @@ absl::Status ChooseAddresses(GivenSettings& given) {
   }
   std::string& text = address.texts.back();
   if (text.ends_with(']') || !absl::StrContains(text, ':')) {
-    text += kDefaultPort;
+    const size_t colon =
+        tcp == listen.texts.end() ? std::string::npos : tcp->rfind(':');
+    text += colon == std::string::npos ? kDefaultPort : tcp->substr(colon);
   }
   RETURN_IF_ERROR(Annotate(CheckServerAddress(text), address.origin));
   if (tcp == listen.texts.end()) {

@@ -170,7 +170,7 @@ class AccessService final : public AccessMethods {
           return Reaches(caller, token) &&
                  (token.id() == request.id() || token.user() == request.user());
         });
-    dispatcher_.CancelRevokedStreams();
+    dispatcher_.CancelRevokedCalls();
     RETURN_IF_ERROR(revoked.status());
     if (*revoked == 0) {
       return absl::NotFoundError(

@@ -38,9 +38,9 @@ Dispatcher::Call::Call(Dispatcher& dispatcher,
       method_(method),
       caller_(dispatcher.gatekeeper_.Identify(context, method.role)),
       kind_(kind) {
-  if (kind_ != Kind::kUnary && caller_.ok() && caller_->token) {
-    const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
-    dispatcher_.token_streams_.insert(this);
+  if (IsLastingWithToken()) {
+    const absl::MutexLock lock(&dispatcher_.lasting_calls_mutex_);
+    dispatcher_.lasting_calls_.insert(this);
   }
   const RpcOptions& options = dispatcher_.options_;
   const absl::MutexLock lock(&dispatcher_.mutex_);
@@ -51,9 +51,9 @@ Dispatcher::Call::Call(Dispatcher& dispatcher,
 }
 
 Dispatcher::Call::~Call() {
-  if (kind_ != Kind::kUnary) {
-    const absl::MutexLock lock(&dispatcher_.token_streams_mutex_);
-    dispatcher_.token_streams_.erase(this);
+  if (IsLastingWithToken()) {
+    const absl::MutexLock lock(&dispatcher_.lasting_calls_mutex_);
+    dispatcher_.lasting_calls_.erase(this);
   }
   const absl::Time now = absl::Now();
   if (const CallObserver& observer = dispatcher_.options_.observer;
@@ -66,6 +66,11 @@ Dispatcher::Call::~Call() {
                              : dispatcher_.calls_);
   dispatcher_.message_bytes_ -= charged_bytes_;
   dispatcher_.last_end_ = now;
+}
+
+bool Dispatcher::Call::IsLastingWithToken() const {
+  return (kind_ != Kind::kUnary || method_.lane == Lane::kLong) &&
+         caller_.ok() && caller_->token;
 }
 
 absl::Status Dispatcher::Call::CheckEntry() const {
@@ -115,9 +120,9 @@ void Dispatcher::Run(Lane lane, std::function<void()> task) {
   pools_[static_cast<size_t>(lane)].Run(std::move(task));
 }
 
-void Dispatcher::CancelRevokedStreams() {
-  const absl::MutexLock lock(&token_streams_mutex_);
-  for (Call* call : token_streams_) {
+void Dispatcher::CancelRevokedCalls() {
+  const absl::MutexLock lock(&lasting_calls_mutex_);
+  for (Call* call : lasting_calls_) {
     if (call->caller_->token->revoked()) call->context_.TryCancel();
   }
 }

@@ -78,6 +78,9 @@ class Dispatcher {
    private:
     friend class Dispatcher;
 
+    // Whether a revocation has to look for it.
+    bool IsLastingWithToken() const;
+
     Dispatcher& dispatcher_;
     grpc::CallbackServerContext& context_;
     const Method method_;
@@ -126,8 +129,8 @@ class Dispatcher {
 
   void Run(Lane lane, std::function<void()> task);
 
-  // Ends the streams of revoked tokens, idle ones too.
-  void CancelRevokedStreams();
+  // Ends the long calls and the streams of revoked tokens, idle ones too.
+  void CancelRevokedCalls();
 
   // How long no call has been in flight.
   absl::Duration IdleTime() const;
@@ -141,9 +144,9 @@ class Dispatcher {
   const Gatekeeper& gatekeeper_;
   const AuditLog& audit_log_;
   // Apart from mutex_, since cancelling runs reactions.
-  absl::Mutex token_streams_mutex_;
-  absl::flat_hash_set<Call*> token_streams_
-      ABSL_GUARDED_BY(token_streams_mutex_);
+  absl::Mutex lasting_calls_mutex_;
+  absl::flat_hash_set<Call*> lasting_calls_
+      ABSL_GUARDED_BY(lasting_calls_mutex_);
   mutable absl::Mutex mutex_;
   size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t streams_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -61,6 +61,16 @@ def test_a_pin_outlasts_a_renewal_with_the_same_key(team, authority):
         assert alice.hasrun("whoami").status == 0
 
 
+def test_files_saved_on_windows_are_served(team, authority):
+    with start(team, authority) as service:
+        alice = service.member("alice")
+        service.daemon.stop()
+        for path in authority.directory.glob("live.*"):
+            path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+        service.daemon.start()
+        assert alice.hasrun("whoami").status == 0
+
+
 def test_a_new_key_is_served_only_once_its_certificate_is_there(team, authority):
     with start(team, authority) as service:
         alice = service.member("alice")

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import tomllib
 
 import pytest
 
@@ -100,6 +101,23 @@ def test_init_keeps_its_files_private_and_never_overwrites_them(service):
     assert (again.status, again.out) == (1, "")
     assert "exists" in again.err
     assert {path: path.read_bytes() for path in files} == files
+
+
+@pytest.mark.parametrize(
+    ("flags", "address", "listen"),
+    [
+        ("--address cache", "cache:7433", "0.0.0.0:7433"),
+        ("--address cache:443", "cache:443", "0.0.0.0:443"),
+        ("--address [::1]", "[::1]:7433", "[::1]:7433"),
+        ("--listen 127.0.0.1:9000", "127.0.0.1:9000", "127.0.0.1:9000"),
+        ("--address cache --listen [::]:9000", "cache:9000", "[::]:9000"),
+    ],
+)
+def test_init_works_out_the_address_and_the_listener(operator, flags, address, listen):
+    init = operator.call("hasrund", "init", "--dir", "store", *flags.split())
+    config = tomllib.loads(operator.read("store/hasrund.toml"))
+    assert init.out.strip().partition("@")[2] == config["address"] == address
+    assert config["listen"] == [listen, "unix:socket"]
 
 
 def test_init_keeps_the_results_of_a_store_that_was_private(team, operator):

@@ -95,6 +95,15 @@ def test_a_job_needs_only_the_variable(service, newcomer):
     assert not (newcomer.home / ".config").exists()
 
 
+def test_observed_jobs_with_different_tokens_share_results(service):
+    outcomes = []
+    for name in ("one", "other"):
+        job = service.team.user(server="")
+        job.run_flags.clear()
+        outcomes.append(job.sh(*STEP, env={"HASRUN_TOKEN": service.token(name)}).outcome)
+    assert outcomes == ["stored", "hit"]
+
+
 def test_a_cloned_project_chooses_only_among_logins(service, other):
     alice = service.member("alice")
     alice.write("hasrun.toml", f'\nserver = "{other.address}"\n')

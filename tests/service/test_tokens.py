@@ -62,7 +62,8 @@ def test_with_a_revoked_token_the_step_runs_with_one_warning(service, role):
 
 
 def test_with_an_expired_token_the_step_runs_with_one_warning(service):
-    alice = service.member("alice", "--expires", "3s")
+    alice = service.team.user(server="")
+    alice.env["HASRUN_TOKEN"] = service.token("alice", "--expires", "1s")
     eventually(lambda: alice.hasrun("whoami").status != 0)
     result = alice.sh(*STEP)
     assert (result.outcome, alice.read("out")) == ("unstored", "made\n")
