@@ -37,11 +37,10 @@ def ask(service):
     def ask(query):
         try:
             text = http_get(f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}")
-        except urllib.error.HTTPError as error:
-            assert error.code == 503, error.read()
-            return []
-        except urllib.error.URLError:
-            return []
+        except urllib.error.URLError as error:
+            if getattr(error, "code", 503) != 503:
+                raise
+            return []  # It is still starting.
         values = [float(series["value"][1]) for series in json.loads(text)["data"]["result"]]
         return [value for value in values if math.isfinite(value)]
 

@@ -25,8 +25,8 @@ TOKENS = {
 # A call that isn't listed must be the operator's alone.
 WEAKEST = {
     "reader": "Lookup ListEntries FindWatchLists ReadBatch Read ReportDamage "
-    "GetCaller GetStats GetNamespace",
-    "writer": "Publish FindMissing WriteBatch Write QueryWrite",
+    "GetCaller GetStats GetNamespace FindEntries ListKeys GetRefs ListRefs",
+    "writer": "Publish FindMissing WriteBatch Write QueryWrite Lease SetRefs DeleteRefs",
     "admin": "Evict Pin ListSummaries CreateToken ListTokens RevokeTokens",
 }
 # These tell nothing of a store.
