@@ -15,3 +15,4 @@ endfunction()
 
 add_subdirectory(common)
 add_subdirectory(server)
+add_subdirectory(bench)

@@ -9,22 +9,13 @@
 namespace hasrun {
 namespace {
 
-// Parts of an account's capacity, in thousandths. Above the first, room is
-// made: by evicting down to the third, unless less than the second would stay
-// anyway.
-constexpr uint64_t kHigh = 950;
-constexpr uint64_t kMiddle = 925;
-constexpr uint64_t kLow = 900;
-
 // So that writers get their turns in between.
 constexpr size_t kEntriesAtOnce = 128;
+// In the index while there is room, besides half as much as it holds.
+constexpr uint64_t kGarbageToleratedBytes = 256 * limits::kMiB;
 constexpr absl::Duration kRestAfterVainSearch = absl::Minutes(1);
 // When room is short, a broken upload isn't waited for any longer than this.
 constexpr absl::Duration kResumeTime = absl::Minutes(1);
-
-uint64_t Part(uint64_t capacity, uint64_t thousandths) {
-  return capacity / 1000 * thousandths;
-}
 
 uint64_t Less(uint64_t amount, uint64_t taken) {
   return amount - std::min(amount, taken);
@@ -78,6 +69,7 @@ absl::StatusOr<bool> Evictor::MakeRoom() {
     RETURN_IF_ERROR(Relieve(account, asked));
     waited_for |= !space_.LevelOf(account).wants.empty();
   }
+  RETURN_IF_ERROR(CompactIfItHelps());
   return waited_for;
 }
 
@@ -90,7 +82,8 @@ uint64_t Evictor::IndexGarbageBytes() const {
 
 absl::Status Evictor::Relieve(const std::string& account, absl::Time asked) {
   Space::Level level = space_.LevelOf(account);
-  if (Demand(level) <= Part(level.capacity, kHigh)) return absl::OkStatus();
+  if (Demand(level) <= PartOf(level.capacity, kHighWater))
+    return absl::OkStatus();
   uploads_.DropAbandoned(storage_.Now() - kResumeTime);
   RETURN_IF_ERROR(storage_.blob_store.DiscardSetAside());
   ASSIGN_OR_RETURN(measurement_, space_.Measure());
@@ -104,10 +97,10 @@ absl::Status Evictor::Relieve(const std::string& account, absl::Time asked) {
   if (account.empty()) {
     leaving += IndexGarbageBytes() + measurement_.postponed_bytes;
   }
-  if (Less(Demand(level), leaving) > Part(level.capacity, kMiddle)) {
-    RETURN_IF_ERROR(Shrink(account, level, Less(level.used, leaving), asked));
+  if (Less(Demand(level), leaving) <= PartOf(level.capacity, kMiddleWater)) {
+    return absl::OkStatus();
   }
-  return account.empty() ? CompactIfItHelps() : absl::OkStatus();
+  return Shrink(account, level, Less(level.used, leaving), asked);
 }
 
 absl::Status Evictor::Shrink(const std::string& account,
@@ -119,7 +112,7 @@ absl::Status Evictor::Shrink(const std::string& account,
   if (level.wants.empty() && now < in_vain + kRestAfterVainSearch) {
     return absl::OkStatus();
   }
-  const uint64_t low = Part(level.capacity, kLow);
+  const uint64_t low = PartOf(level.capacity, kLowWater);
   RETURN_IF_ERROR(use_log_.Flush());
   Victims search(storage_.options.eviction.policy, now,
                  Less(Demand(level), low));
@@ -135,7 +128,7 @@ absl::Status Evictor::Shrink(const std::string& account,
   space_.RefuseAbove(account, room, asked);
   const uint64_t wanted = std::accumulate(
       level.wants.begin(), level.wants.upper_bound(room), uint64_t{0});
-  if (kept_bytes + wanted <= Part(level.capacity, kMiddle))
+  if (kept_bytes + wanted <= PartOf(level.capacity, kMiddleWater))
     return absl::OkStatus();
   uint64_t excess = Less(kept_bytes + wanted, low);
 
@@ -195,11 +188,13 @@ absl::Status Evictor::CompactIfItHelps() {
   const Space::Level level = space_.LevelOf("");
   const uint64_t garbage = IndexGarbageBytes();
   const uint64_t over = Less(Demand(level), level.capacity);
-  const bool pays = Demand(level) > Part(level.capacity, kMiddle) &&
-                    garbage > Part(level.capacity, kHigh - kMiddle);
+  const bool pays = Demand(level) > PartOf(level.capacity, kMiddleWater) &&
+                    garbage > PartOf(level.capacity, kHighWater - kMiddleWater);
   const bool unblocks = !level.wants.empty() && over > 0 && garbage > 0 &&
                         (garbage >= over || lingering_.empty());
-  if (!pays && !unblocks) return absl::OkStatus();
+  const bool wasteful =
+      garbage > kGarbageToleratedBytes + measurement_.usage.index_bytes / 2;
+  if (!pays && !unblocks && !wasteful) return absl::OkStatus();
   RETURN_IF_ERROR(storage_.index.Compact(&stopped_));
   ASSIGN_OR_RETURN(measurement_, space_.Measure());
   index_excess_bytes_ = static_cast<int64_t>(measurement_.index_disk_bytes -

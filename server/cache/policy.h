@@ -13,6 +13,16 @@
 
 namespace hasrun {
 
+// Parts of a capacity, in thousandths. Above the first, room is made: by
+// evicting down to the third, unless less than the second would stay anyway.
+inline constexpr uint64_t kHighWater = 950;
+inline constexpr uint64_t kMiddleWater = 925;
+inline constexpr uint64_t kLowWater = 900;
+
+inline uint64_t PartOf(uint64_t capacity, uint64_t thousandths) {
+  return capacity / 1000 * thousandths;
+}
+
 // "cost" or "lru".
 absl::StatusOr<EvictionPolicy> ParseEvictionPolicy(absl::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "server/index/instance.h"
+#include "server/index/reclaim.h"
 
 namespace hasrun {
 namespace {
@@ -154,16 +155,20 @@ absl::StatusOr<uint64_t> Database::DiskBytes() const {
 }
 
 absl::Status Database::Compact(std::atomic<bool>* cancelled) {
+  const absl::MutexLock turn(&compacting_);
   const Use use(*this);
   RETURN_IF_ERROR(use.status());
   RETURN_IF_ERROR(use->failure());
   RETURN_IF_ERROR(FromRocks(use->db().Flush({}, use->handles())));
+  RETURN_IF_ERROR(
+      ReclaimSmallBlobs(*this, 2 * BufferBytes(options_), cancelled));
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
   options.canceled = cancelled;
-  for (rocksdb::ColumnFamilyHandle* family : use->handles()) {
-    RETURN_IF_ERROR(
-        FromRocks(use->db().CompactRange(options, family, nullptr, nullptr)));
+  for (const Family family :
+       {Family::kTables, Family::kEntries, Family::kBlobs}) {
+    RETURN_IF_ERROR(FromRocks(use->db().CompactRange(
+        options, use->handle(family), nullptr, nullptr)));
   }
   return absl::OkStatus();
 }

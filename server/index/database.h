@@ -103,6 +103,7 @@ class Database {
   const RocksIndexOptions options_;
   // Changed only by Recover, while there is no use.
   absl::StatusOr<std::unique_ptr<RocksInstance>> instance_;
+  absl::Mutex compacting_;
   absl::Mutex recovering_;
   absl::Time last_reopened_ ABSL_GUARDED_BY(recovering_);
   absl::Mutex mutex_;

@@ -128,7 +128,7 @@ class Index {
       const Hold& hold, Durability durability) = 0;
 
   // The bytes of blobs that are stored in the index, unverified; empty for a
-  // copy that is gone or unreadable.
+  // copy that is unreadable, and perhaps for one that was removed.
   virtual absl::StatusOr<std::vector<std::string>> ReadSmallBlobs(
       absl::Span<const StoredBlob> blobs) = 0;
 

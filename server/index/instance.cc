@@ -1,6 +1,7 @@
 #include "server/index/instance.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/compaction_filter.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
@@ -33,7 +34,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(
   options.max_write_buffer_number = 3;
   options.target_file_size_base = buffer_bytes;
   options.max_bytes_for_level_base = 4 * buffer_bytes;
-  options.max_compaction_bytes = 4 * buffer_bytes;
+  options.max_compaction_bytes = 3 * buffer_bytes;
   options.level_compaction_dynamic_level_bytes = true;
   // Rows are mostly hashes.
   options.compression = rocksdb::kNoCompression;
@@ -104,6 +105,26 @@ size_t BufferBytes(const RocksIndexOptions& options) {
   return std::clamp<uint64_t>(options.store_bytes / 128, 64 * kKiB, 64 * kMiB);
 }
 
+class RocksInstance::Dropper final : public rocksdb::CompactionFilter {
+ public:
+  void Set(std::vector<std::string> keys) {
+    const absl::MutexLock lock(&mutex_);
+    keys_ = std::move(keys);
+  }
+
+  const char* Name() const override { return "hasrun.Dropper"; }
+  bool Filter(int /*level*/, const rocksdb::Slice& key,
+              const rocksdb::Slice& /*value*/, std::string* /*new_value*/,
+              bool* /*value_changed*/) const override {
+    const absl::MutexLock lock(&mutex_);
+    return std::ranges::binary_search(keys_, key.ToString());
+  }
+
+ private:
+  mutable absl::Mutex mutex_;
+  std::vector<std::string> keys_ ABSL_GUARDED_BY(mutex_);
+};
+
 class RocksInstance::Watcher final : public rocksdb::EventListener {
  public:
   explicit Watcher(RocksInstance& instance) : instance_(instance) {}
@@ -122,6 +143,8 @@ class RocksInstance::Watcher final : public rocksdb::EventListener {
   RocksInstance& instance_;
 };
 
+RocksInstance::RocksInstance() : dropper_(std::make_unique<Dropper>()) {}
+
 absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
     const std::string& directory, const RocksIndexOptions& options) {
   const size_t buffer_bytes = BufferBytes(options);
@@ -132,6 +155,8 @@ absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
     families.emplace_back(name, FamilyOptions(family, buffer_bytes, cache));
   }
   std::unique_ptr<RocksInstance> instance(new RocksInstance);
+  families[static_cast<size_t>(Family::kSmallBlobs)].options.compaction_filter =
+      instance->dropper_.get();
   rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes);
   settings.listeners.push_back(std::make_shared<Watcher>(*instance));
   rocksdb::DB* db = nullptr;
@@ -172,6 +197,24 @@ absl::Status RocksInstance::Note(const rocksdb::Status& status) {
 absl::Status RocksInstance::Write(rocksdb::WriteBatch& batch) {
   RETURN_IF_ERROR(failure());
   return Note(db_->Write({}, &batch));
+}
+
+absl::Status RocksInstance::DropSmallBlobs(const std::string& first,
+                                           const std::string& last,
+                                           std::vector<std::string> keys,
+                                           std::atomic<bool>* cancelled) {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.bottommost_level_compaction =
+      rocksdb::BottommostLevelCompaction::kForceOptimized;
+  options.canceled = cancelled;
+  const rocksdb::Slice begin = first;
+  const rocksdb::Slice end = last;
+  dropper_->Set(std::move(keys));
+  const rocksdb::Status status =
+      db_->CompactRange(options, handle(Family::kSmallBlobs), &begin, &end);
+  dropper_->Set({});
+  return FromRocks(status);
 }
 
 absl::Status RocksInstance::Sync() {

@@ -4,6 +4,7 @@
 
 #include <rocksdb/db.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -43,16 +44,23 @@ class RocksInstance {
   absl::Status Write(rocksdb::WriteBatch& batch);
   // Makes all earlier writes durable. Concurrent calls share one sync.
   absl::Status Sync();
+  // Rewrites the files with the small blobs from `first` to `last`, without
+  // those with the sorted `keys`.
+  absl::Status DropSmallBlobs(const std::string& first, const std::string& last,
+                              std::vector<std::string> keys,
+                              std::atomic<bool>* cancelled);
 
  private:
+  class Dropper;
   class Watcher;
-  RocksInstance() = default;
+  RocksInstance();
   absl::Status Note(const rocksdb::Status& status);
 
   mutable absl::Mutex mutex_;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   bool syncing_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t synced_sequence_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::unique_ptr<Dropper> dropper_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> handles_;
 };

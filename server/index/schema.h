@@ -29,6 +29,7 @@ enum class Family {
 // The first byte of a key in Family::kTables.
 enum class Table : char {
   kChildren = 'c',    // namespace, tree -> digests
+  kDeadBlobs = 'd',   // copy id of a small blob whose bytes are yet to go
   kNeededBy = 'e',    // digest, EntryId
   kHolds = 'h',       // end, serial -> digests
   kKeys = 'k',        // namespace, space, EntryKey, fingerprint

@@ -133,7 +133,7 @@ void Transaction::DropCopy(const Digest& digest, const BlobRow& row) {
     removal_.orphans.push_back({digest, row.store, row.copy_id});
   } else {
     usage.index_bytes -= digest.size_bytes();
-    batch_.Delete(Family::kSmallBlobs, Pack(row.copy_id));
+    batch_.Put(Family::kTables, Pack(Table::kDeadBlobs, row.copy_id), "");
   }
 }
 

@@ -1,4 +1,8 @@
 // Staying within the limits.
+#include <sys/stat.h>
+
+#include <thread>
+
 #include "tests/server/store_fixture.h"
 
 namespace hasrun {
@@ -10,13 +14,24 @@ Step Sized(const std::string& name, size_t size_bytes = kMiB) {
   return Step(name).File("out", Large(name, size_bytes));
 }
 
-// As du counts them, while files come and go.
-uint64_t DiskBytes(const std::string& directory) {
-  uint64_t total = ShallowDiskBytes(directory);
+void AddPaths(const std::string& directory, std::vector<std::string>& paths) {
   for (const std::string& name :
        ListDirectory(directory).value_or(std::vector<std::string>())) {
     const std::string path = absl::StrCat(directory, "/", name);
-    total += DiskBytes(path);
+    paths.push_back(path);
+    AddPaths(path, paths);
+  }
+}
+
+// As du counts them. All are listed before any is measured, so that files that
+// came and went in turn aren't added up.
+uint64_t DiskBytes(const std::string& directory) {
+  std::vector<std::string> paths;
+  AddPaths(directory, paths);
+  uint64_t total = 0;
+  for (const std::string& path : paths) {
+    struct stat status;
+    if (stat(path.c_str(), &status) == 0) total += status.st_blocks * 512;
   }
   return total;
 }
@@ -182,6 +197,17 @@ TEST_F(EvictionTest, UnpublishedBlobsAndBrokenUploadsGoWhenTheirTimeIsUp) {
   Await([&] { return Files().empty() && Files("uploads").empty(); });
 }
 
+TEST_F(EvictionTest, RoomOfSmallBlobsGoesBackToTheDisk) {
+  for (int i = 0; i < 250; ++i) Publish(Sized(absl::StrCat(i), 100'000));
+  Await([&] { return DiskBytes(directory_) <= 16 * kMiB; });
+  Reopen();
+  for (int i = 0; i < 250; ++i) {
+    const Step step = Sized(absl::StrCat(i), 100'000);
+    ASSERT_EQ(Has(step), CanRead(step));
+  }
+  EXPECT_GE(index().ReadUsage()->entries, 120U);
+}
+
 TEST_F(EvictionTest, LateUnlinkDoesNotHitTheBlobUploadedAgain) {
   const Step step = Sized("s");
   Publish(step);
@@ -195,6 +221,67 @@ TEST_F(EvictionTest, LateUnlinkDoesNotHitTheBlobUploadedAgain) {
   cache().copies.Finish(removal);
   EXPECT_TRUE(CanRead(step));
   EXPECT_EQ(Files().size(), 1U);
+}
+
+// Of results with one file each of this size, or trees of them if they are
+// small.
+class ConstantWrites : public StoreFixture,
+                       public testing::WithParamInterface<size_t> {
+ protected:
+  static Step Numbered(int number) {
+    const std::string name = absl::StrCat(number);
+    if (GetParam() > 100'000) return Sized(name, GetParam());
+    std::map<std::string, std::string> files;
+    for (int i = 0; i < 50; ++i) {
+      files[absl::StrCat(i)] = Large(absl::StrCat(name, "/", i), GetParam());
+    }
+    return Step(name).Directory("d", files);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(InFiles, ConstantWrites, testing::Values(600'000));
+INSTANTIATE_TEST_SUITE_P(SlowInTheIndex, ConstantWrites, testing::Values(4096));
+
+TEST_P(ConstantWrites, StayWithinFivePercentOfTheLimitAndNoHitLacksABlob) {
+  constexpr uint64_t kLimit = 32 * kMiB;
+  options_.eviction.max_size_bytes = kLimit;
+  Reopen();
+  std::atomic<int> next = 0;
+  std::atomic<int> hits = 0;
+  const auto writing = [&] {
+    return counters().bytes_received < 10 * kLimit && !HasFailure();
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int i = 0; i < 3; ++i) {
+    threads.emplace_back([&] {
+      while (writing()) Publish(Numbered(next++));
+    });
+  }
+  threads.emplace_back([&] {
+    std::mt19937_64 random = SeededRandom();
+    while (writing()) {
+      // A few of the results, so that the rest needn't wait for their readers.
+      const Step step =
+          Numbered((next - static_cast<int>(random() % 200)) / 8 * 8);
+      absl::SleepFor(absl::Milliseconds(2));
+      if (!Lookup(step)) continue;
+      ++hits;
+      EXPECT_TRUE(CanRead(step));
+    }
+  });
+  uint64_t peak = 0;
+  while (writing()) {
+    peak = std::max(peak, DiskBytes(directory_));
+    absl::SleepFor(absl::Milliseconds(2));
+  }
+  threads.clear();
+  std::cout << "peak: " << 100.0 * static_cast<double>(peak) / kLimit
+            << "% of the limit\n";
+  EXPECT_LE(peak, kLimit + kLimit / 20);
+  EXPECT_GE(index().ReadUsage()->total_bytes(), kLimit / 2);
+  EXPECT_GT(hits, 0);
+  EXPECT_EQ(counters().damaged_blobs, 0U);
 }
 
 }  // namespace
