@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_join.h"
 #include "common/text.h"
+#include "server/rpc/heartbeat.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/services.h"
 
@@ -104,6 +105,7 @@ struct RpcServer::Parts {
   Dispatcher dispatcher;
   std::vector<std::unique_ptr<grpc::Service>> services;
   std::unique_ptr<grpc::Server> server;
+  std::optional<Heartbeat> heartbeat;
 };
 
 RpcServer::RpcServer() = default;
@@ -145,6 +147,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
         "can't listen on ", Printable(absl::StrJoin(options.listen, " and ")),
         ": an address is in use, or is not one of this machine's");
   }
+  parts->heartbeat.emplace(*parts->server);
   std::unique_ptr<RpcServer> server(new RpcServer);
   for (size_t i = 0; i < ports.size(); ++i) {
     server->addresses_.push_back(parts->listeners[i].Describe(ports[i]));
@@ -155,6 +158,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
 
 RpcServer::~RpcServer() {
   parts_->leases.StopHandingOver();
+  parts_->heartbeat.reset();
   grpc::Server& server = *parts_->server;
   auto drained = std::async(std::launch::async, [&] {
     server.Shutdown(std::chrono::system_clock::now() + kDrainTime);
