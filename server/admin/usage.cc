@@ -35,8 +35,9 @@ absl::StatusOr<v1::CollectResponse> Collect(const AdminCall& call,
   response.set_uploads(cache.uploads.DropAbandoned(
       request.end_holds() ? now : now - cache.storage.options.hold));
   ASSIGN_OR_RETURN(const uint64_t blobs,
-                   cache.evictor.ExpireHolds(
-                       request.end_holds() ? absl::InfiniteFuture() : now));
+                   cache.evictor.ExpireHolds(request.end_holds()
+                                                 ? cache.storage.NewHold().until
+                                                 : now));
   response.set_blobs(blobs);
   ASSIGN_OR_RETURN(const uint64_t strays,
                    cache.copies.RemoveStrays(call.cancelled));

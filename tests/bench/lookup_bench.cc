@@ -51,11 +51,12 @@ double TimeMultiGet(const RocksInstance& rocks, const Batches& batches) {
 // The client parses every answer.
 double TimeLookups(const RunningDaemon& daemon, const Batches& batches,
                    size_t in_flight) {
+  google::protobuf::ArenaOptions options;
+  options.start_block_size = options.max_block_size = 1 << 20;
   const auto ask_from = [&](size_t first) {
     v1::Cache::Stub stub(daemon.NewChannel());
     for (size_t i = first; i < batches.size(); i += in_flight) {
-      google::protobuf::Arena arena(
-          {.start_block_size = 1 << 20, .max_block_size = 1 << 20});
+      google::protobuf::Arena arena(options);
       auto& request =
           *google::protobuf::Arena::CreateMessage<v1::LookupRequest>(&arena);
       auto& response =
