@@ -84,9 +84,9 @@ class AccessService final : public AccessMethods {
   HASRUN_UNARY_METHOD(RevokeTokens, v1::RevokeTokensRequest,
                       v1::RevokeTokensResponse, Role::kAdmin, Lane::kRead)
 
-  static absl::Status HandleGetCaller(const Caller& caller,
-                                      const v1::GetCallerRequest& /*request*/,
-                                      v1::GetCallerResponse& response) {
+  absl::Status HandleGetCaller(const Caller& caller,
+                               const v1::GetCallerRequest& /*request*/,
+                               v1::GetCallerResponse& response) {
     if (caller.token) *response.mutable_token() = caller.token->record();
     for (const std::string& name : caller.scope.readable) {
       response.add_readable_namespaces(name);
