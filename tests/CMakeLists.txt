@@ -13,6 +13,7 @@ function(hasrun_test name)
   target_link_libraries(${name}_test PRIVATE ${ARGN} hasrun_test_support GTest::gmock_main)
 endfunction()
 
+add_subdirectory(client)
 add_subdirectory(common)
 add_subdirectory(server)
 add_subdirectory(bench)

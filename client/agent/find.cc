@@ -23,14 +23,13 @@ absl::StatusOr<Recipe> DeclaredRecipe(Host& host, HostedStep& hosted) {
       hosted.work.implied_inputs.empty()) {
     return std::move(hosted.step.recipe);
   }
-  ASSIGN_OR_RETURN(DeclaredPaths paths,
-                   ResolvePaths(host.session, hosted.step, hosted.work));
+  ASSIGN_OR_RETURN(Declared declared,
+                   Declared::Resolve(host.session, hosted.step, hosted.work));
+  RETURN_IF_ERROR(declared.ReadInputs(host.session));
+  Recipe& recipe = declared.declaration.recipe;
   // No entry has such a field.
-  if (!paths.uncacheable.empty()) hosted.step.recipe.Add("uncacheable", "", "");
-  ASSIGN_OR_RETURN(const DeclaredInputs inputs,
-                   DeclaredInputs::Read(host.session, std::move(paths.inputs),
-                                        PathsOf(paths.outputs)));
-  return Declare(hosted.step, inputs, std::move(paths.outputs)).recipe;
+  if (!declared.uncacheable.empty()) recipe.Add("uncacheable", "", "");
+  return std::move(recipe);
 }
 
 // Any watch list may be tried on any step: an entry stands under the filled-in

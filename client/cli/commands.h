@@ -12,6 +12,7 @@ namespace hasrun::cli {
 using Arguments = absl::Span<const std::string>;
 
 absl::StatusOr<int> Run(Arguments arguments);
+absl::StatusOr<int> Explain(Arguments arguments);
 
 absl::StatusOr<int> Has(Arguments arguments);
 absl::StatusOr<int> Show(Arguments arguments);

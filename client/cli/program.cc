@@ -19,6 +19,7 @@ namespace {
 
 constexpr Subcommand kCommands[] = {
     {"run", "Run a command, or restore its result if anyone has run it", Run},
+    {"explain", "Tell whether a command would hit, or why not", Explain},
     {"has", "Tell whether results are stored", Has},
     {"show", "Show a stored result and its recipe", Show},
     {"ls", "List stored results, the newest first", List},

@@ -33,6 +33,12 @@ absl::Status WriteReport(const std::string& path, const CommandResult& result,
   constexpr std::array kOutcomes = {"hit", "stored", "unstored"};
   const StepResult& step = result.step;
   const bool hit = step.outcome == StepResult::Outcome::kHit;
+  Json differing;
+  if (step.differing) {
+    differing = Json::array();
+    for (const std::string& name : *step.differing)
+      differing.push_back(ValidUtf8(name));
+  }
   const Json report = {
       {"outcome", kOutcomes[static_cast<size_t>(step.outcome)]},
       {"reason", ValidUtf8(step.reason)},
@@ -42,6 +48,7 @@ absl::Status WriteReport(const std::string& path, const CommandResult& result,
                                               : result.exit_code},
       {"seconds_saved",
        hit ? absl::ToDoubleSeconds(step.entry->provenance.duration) : 0},
+      {"differing", differing},
       {"bytes_hashed", activity.bytes_hashed.load()},
       {"bytes_uploaded", activity.bytes_uploaded.load()},
       {"bytes_downloaded", activity.bytes_downloaded.load()}};
@@ -69,13 +76,18 @@ absl::StatusOr<int> Run(Arguments arguments) {
     request.command.before_output();
     Tell(message);
   };
+  if (!request.quiet)
+    request.command.step.on_wait = request.command.step.notify;
+  request.command.step.explain_miss =
+      !request.quiet || !request.report_path.empty();
   const CommandResult result =
       RunCommand(session, request.command, *request.invocation->signals);
   progress.reset();
 
+  const bool differs = result.step.differing && !result.step.differing->empty();
   if (!result.error.ok()) {
     Tell(result.error.message());
-  } else if (!request.quiet && result.signal_number != SIGPIPE) {
+  } else if ((!request.quiet || differs) && result.signal_number != SIGPIPE) {
     Tell(DescribeOutcome(result.step));
   }
   if (!request.report_path.empty()) {

@@ -5,6 +5,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace hasrun::cli {
 
@@ -13,6 +14,7 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
   Command& command = request.command;
   Step& step = command.step;
   bool no_observe = false;
+  std::string wait;
   bool allow_network = false;
   std::vector<std::string> ignore;
   std::vector<std::string> ignore_env;
@@ -30,6 +32,12 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
              "A name for listings; not part of the recipe");
   flags.Switch("--refresh", step.refresh,
                "Run even on a hit, and replace the result");
+  flags.Switch("--verify", step.verify,
+               "Run even on a hit, and compare the results");
+  flags.Switch("--lazy", step.lazy,
+               "On a hit, leave pointers and fetch nothing");
+  flags.Text("--wait", "DURATION", wait,
+             "How long to wait for another's run; 0 for not at all");
   flags.Switch("--no-observe", no_observe,
                "Trust the declarations; don't watch the command");
   flags.List("--ignore", "PATTERN", ignore,
@@ -61,6 +69,9 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
                            "each path an -i or -o of its own");
   }
   command.arguments.assign(dashes + 1, arguments.end());
+  if (!wait.empty()) {
+    ASSIGN_OR_RETURN(step.wait, ParseDuration(wait));
+  }
 
   ASSIGN_OR_RETURN(request.invocation, Begin());
   command.caller_variables = request.invocation->caller_variables;

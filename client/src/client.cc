@@ -3,9 +3,9 @@
 #include <limits>
 #include <utility>
 
+#include "client/src/staging/damage.h"
 #include "client/src/staging/download.h"
 #include "client/src/step/declared_keying.h"
-#include "client/src/step/restore_match.h"
 #include "client/src/step/step_runner.h"
 #include "client/src/step/transfer.h"
 #include "client/src/transport/remote_refs.h"

@@ -80,6 +80,13 @@ absl::StatusOr<std::vector<uint32_t>> Blobs::FindMissing(
   return missing;
 }
 
+absl::StatusOr<std::vector<uint32_t>> Blobs::HoldForPointers(
+    const Scope& scope, absl::Span<const Digest> digests) {
+  return storage_.index.HoldBlobs(scope, digests,
+                                  storage_.HoldFor(storage_.options.lazy_hold),
+                                  Durability::kDeferred);
+}
+
 absl::Status Blobs::Write(const Scope& scope,
                           absl::Span<const ClaimedBlob> blobs,
                           Durability durability) {

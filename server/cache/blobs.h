@@ -37,6 +37,10 @@ class Blobs {
       const Scope& scope, absl::Span<const Digest> digests,
       Durability durability = Durability::kDeferred);
 
+  // The same, for as long as a lazy hit may put off its fetch.
+  absl::StatusOr<std::vector<uint32_t>> HoldForPointers(
+      const Scope& scope, absl::Span<const Digest> digests);
+
   // Stores and holds blobs that Verify has passed.
   absl::Status Write(const Scope& scope, absl::Span<const ClaimedBlob> blobs,
                      Durability durability);

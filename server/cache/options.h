@@ -32,6 +32,8 @@ struct CacheOptions {
   EvictionOptions eviction;
   // How long a publisher has between an upload and its entry.
   absl::Duration hold = absl::Hours(1);
+  // How long a lazy hit may put off fetching its outputs.
+  absl::Duration lazy_hold = absl::Hours(24);
   std::function<absl::Time()> clock = absl::Now;
 };
 

@@ -117,8 +117,9 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
   const absl::MutexLockMaybe turn(large ? &large_turn_ : nullptr);
   ASSIGN_OR_RETURN(Manifests manifests,
                    ReadManifests(blobs_, scope, publication.blobs, parts));
-  const NewEntry entry = Describe(publication, std::move(parts),
-                                  std::move(manifests.trees), storage_.Now());
+  NewEntry entry = Describe(publication, std::move(parts),
+                            std::move(manifests.trees), storage_.Now());
+  entry.ends_holds_until = storage_.NewHold().until;
 
   // The entry's sync covers these.
   RETURN_IF_ERROR(

@@ -18,10 +18,11 @@ struct Storage {
 
   absl::Time Now() const { return options.clock(); }
   // A little longer than promised, so that repeated calls needn't write.
-  Hold NewHold() const {
-    const absl::Time promised = Now() + options.hold;
-    return {promised, promised + options.hold / 4};
+  Hold HoldFor(absl::Duration duration) const {
+    const absl::Time promised = Now() + duration;
+    return {promised, promised + duration / 4};
   }
+  Hold NewHold() const { return HoldFor(options.hold); }
 };
 
 // Up to this size a blob's bytes go in the index, and share its syncs.

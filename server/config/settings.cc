@@ -120,6 +120,11 @@ constexpr Setting kSettings[] = {
      [](Text text, DaemonOptions& o) {
        return Assign(ParseTimeLimit(text), o.cache.eviction.max_age);
      }},
+    {"lazy_hold", Kind::kText, "DURATION",
+     "Keep what a lazy hit points to for this long (default 24h)",
+     [](Text text, DaemonOptions& o) {
+       return Assign(ParseDuration(text), o.cache.lazy_hold);
+     }},
     {"eviction_policy", Kind::kText, "cost|lru",
      "Keep what saves the most compute (default), or what was used last",
      [](Text text, DaemonOptions& o) {

@@ -97,9 +97,12 @@ absl::Status InsertEntry(Transaction& change, const EntryId& id,
   LinksRow links{.blobs = entry.blobs,
                  .keys = entry.keys,
                  .encoded_bytes = entry.encoded.size()};
-  for (const Digest& blob : entry.blobs) change.Refer(id.namespace_name, blob);
+  for (const Digest& blob : entry.blobs) {
+    change.Refer(id.namespace_name, blob, entry.ends_holds_until);
+  }
   for (const TreeChildren& tree : entry.trees) {
-    RETURN_IF_ERROR(change.ReferToTree(id.namespace_name, tree));
+    RETURN_IF_ERROR(
+        change.ReferToTree(id.namespace_name, tree, entry.ends_holds_until));
     links.trees.push_back(tree.tree);
   }
   for (const Digest& digest : Needed(links)) {
@@ -154,7 +157,7 @@ absl::Status AddWatches(Transaction& change, const EntryId& id,
   if (watches.size() == watches_before) return absl::OkStatus();
   if (!Needed(links).contains(late.watch_list)) {
     links.blobs.push_back(late.watch_list);
-    change.Refer(id.namespace_name, late.watch_list);
+    change.Refer(id.namespace_name, late.watch_list, late.ends_holds_until);
     change.AddMarker(Pack(Table::kNeededBy, late.watch_list, id));
   }
   change.Put(links_key, Pack(links));

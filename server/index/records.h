@@ -154,6 +154,9 @@ struct NewEntry {
   // Entries to remove first, and until when their readers may go on reading.
   std::vector<Fingerprint> replaces;
   absl::Time hold_replaced_until;
+  // Holds that end by then were for uploads, and its references take their
+  // place. Longer ones were promised to lazy hits, and stay.
+  absl::Time ends_holds_until = absl::InfiniteFuture();
 };
 
 struct AddEntryResult {

@@ -158,22 +158,24 @@ void Transaction::ExtendHold(const std::string& namespace_name,
   }
 }
 
-void Transaction::Refer(const std::string& namespace_name,
-                        const Digest& digest) {
+void Transaction::Refer(const std::string& namespace_name, const Digest& digest,
+                        absl::Time ends_hold_until) {
   Presence& presence = Present(namespace_name, digest);
   ++presence.references;
-  presence.held_until = absl::UnixEpoch();
+  if (presence.held_until <= ends_hold_until)
+    presence.held_until = absl::UnixEpoch();
 }
 
 absl::Status Transaction::ReferToTree(const std::string& namespace_name,
-                                      const TreeChildren& tree) {
-  Refer(namespace_name, tree.tree);
+                                      const TreeChildren& tree,
+                                      absl::Time ends_holds_until) {
+  Refer(namespace_name, tree.tree, ends_holds_until);
   if (Present(namespace_name, tree.tree).tree_references++ > 0) {
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(LoadBlobs(tree.children));
   for (const Digest& child : tree.children) {
-    Refer(namespace_name, child);
+    Refer(namespace_name, child, ends_holds_until);
     AddMarker(Pack(Table::kParents, child, namespace_name, tree.tree));
   }
   Put(Pack(Table::kChildren, namespace_name, tree.tree), Pack(tree.children));

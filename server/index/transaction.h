@@ -61,9 +61,11 @@ class Transaction {
   // These make a stored blob present in the namespace, if it isn't.
   void ExtendHold(const std::string& namespace_name, const Digest& digest,
                   const Hold& hold);
-  void Refer(const std::string& namespace_name, const Digest& digest);
+  void Refer(const std::string& namespace_name, const Digest& digest,
+             absl::Time ends_hold_until);
   absl::Status ReferToTree(const std::string& namespace_name,
-                           const TreeChildren& tree);
+                           const TreeChildren& tree,
+                           absl::Time ends_holds_until);
   // These undo the last two, and hold what they release until `hold_until`.
   void Release(const std::string& namespace_name, const Digest& digest,
                absl::Time hold_until);

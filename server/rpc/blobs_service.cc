@@ -10,6 +10,7 @@ namespace {
 
 using BlobsMethods =
     Wrapped<v1::Blobs::Service, v1::Blobs::WithRawCallbackMethod_FindMissing,
+            v1::Blobs::WithRawCallbackMethod_Hold,
             v1::Blobs::WithRawCallbackMethod_WriteBatch,
             v1::Blobs::WithRawCallbackMethod_ReadBatch,
             v1::Blobs::WithRawCallbackMethod_Write,
@@ -25,6 +26,8 @@ class BlobsService final : public BlobsMethods {
  private:
   HASRUN_UNARY_METHOD(FindMissing, v1::FindMissingRequest,
                       v1::FindMissingResponse, Role::kWriter, Lane::kWrite)
+  HASRUN_UNARY_METHOD(Hold, v1::HoldRequest, v1::HoldResponse, Role::kReader,
+                      Lane::kWrite)
   HASRUN_UNARY_METHOD(WriteBatch, v1::WriteBatchRequest, v1::WriteBatchResponse,
                       Role::kWriter, Lane::kWrite)
   HASRUN_UNARY_METHOD(ReadBatch, v1::ReadBatchRequest, v1::ReadBatchResponse,
@@ -52,6 +55,15 @@ class BlobsService final : public BlobsMethods {
     ASSIGN_OR_RETURN(const auto digests, ParseDigests(request.digests()));
     ASSIGN_OR_RETURN(const auto missing,
                      cache_.blobs.FindMissing(caller.scope, digests));
+    response.mutable_missing()->Add(missing.begin(), missing.end());
+    return absl::OkStatus();
+  }
+
+  absl::Status HandleHold(const Caller& caller, const v1::HoldRequest& request,
+                          v1::HoldResponse& response) {
+    ASSIGN_OR_RETURN(const auto digests, ParseDigests(request.digests()));
+    ASSIGN_OR_RETURN(const auto missing,
+                     cache_.blobs.HoldForPointers(caller.scope, digests));
     response.mutable_missing()->Add(missing.begin(), missing.end());
     return absl::OkStatus();
   }

@@ -24,7 +24,7 @@ TOKENS = {
 }
 # A call that isn't listed must be the operator's alone.
 WEAKEST = {
-    "reader": "Lookup ListEntries FindWatchLists ReadBatch Read ReportDamage "
+    "reader": "Lookup ListEntries FindWatchLists ReadBatch Read Hold ReportDamage "
     "GetCaller GetStats GetNamespace FindEntries ListKeys GetRefs ListRefs",
     "writer": "Publish FindMissing WriteBatch Write QueryWrite Lease SetRefs DeleteRefs",
     "admin": "Evict Pin ListSummaries CreateToken ListTokens RevokeTokens",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "hasrun/entry.h"
 #include "hasrun/recipe.h"
 
@@ -28,11 +29,21 @@ struct Step {
 
   // Compute even on a hit, and replace the entry for everyone.
   bool refresh = false;
+  // Compute even on a hit, and compare the two results.
+  bool verify = false;
+  // On a hit, leave a pointer file beside each output instead of fetching it.
+  bool lazy = false;
+  // How long to wait while someone else runs the same step.
+  absl::Duration wait = absl::InfiniteDuration();
+  // Find the nearest earlier run on a miss, for the result's `reason`.
+  bool explain_miss = true;
   // Fail if the cache can't be reached, or the result can't be stored.
   bool require_cache = false;
 
   // Gets what the user should know, such as where a displaced file went.
   std::function<void(absl::string_view message)> notify;
+  // Gets the reason for a delay: a long step begins, or someone else runs it.
+  std::function<void(absl::string_view message)> on_wait;
 };
 
 struct StepResult {
@@ -45,6 +56,8 @@ struct StepResult {
   std::optional<Fingerprint> fingerprint;
   // What the cache holds under that fingerprint.
   std::optional<Entry> entry;
+  // Set if a stored result was verified: the outputs that came out otherwise.
+  std::optional<std::vector<std::string>> differing;
 };
 
 }  // namespace hasrun

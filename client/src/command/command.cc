@@ -116,7 +116,7 @@ absl::Status AddUnobserved(const Session& session, const Command& command,
 
 }  // namespace
 
-absl::StatusOr<ResolvedCommand> ResolveCommand(const Session& session,
+absl::StatusOr<ResolvedCommand> ResolveCommand(Session& session,
                                                const Command& command) {
   if (command.arguments.empty()) {
     return InvalidArgument("there is no command; put it after --");
@@ -131,6 +131,11 @@ absl::StatusOr<ResolvedCommand> ResolveCommand(const Session& session,
   ResolvedCommand resolved{command.step, {}, VariablesFor(command)};
   Recipe& recipe = resolved.step.recipe;
   RETURN_IF_ERROR(AddParameters(command.parameters, recipe));
+  if (const std::string& name = command.arguments.front();
+      absl::StrContains(name, '/')) {
+    RETURN_IF_ERROR(LazyFiles(session).Fetch(
+        CleanPath(JoinPath(session.workspace.directory(), name))));
+  }
   ASSIGN_OR_RETURN(
       const std::string program,
       ResolveProgram(command.arguments.front(), resolved.variables));

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/src/base/environment.h"
 #include "client/src/config/settings.h"
-#include "client/src/step/step_runner.h"
+#include "client/src/step/work.h"
 #include "hasrun/step.h"
 
 namespace hasrun {
@@ -38,7 +38,7 @@ struct ResolvedCommand {
 };
 
 // NotFound and PermissionDenied are about the program, as in a shell.
-absl::StatusOr<ResolvedCommand> ResolveCommand(const Session& session,
+absl::StatusOr<ResolvedCommand> ResolveCommand(Session& session,
                                                const Command& command);
 
 }  // namespace hasrun

@@ -118,12 +118,17 @@ StrayDescriptors::StrayDescriptors(const Variables& variables) {
     const int watch = inotify_add_watch(
         events_.get(), absl::StrCat("/proc/self/fd/", fd).c_str(),
         IN_ACCESS | IN_MODIFY | IN_OPEN);
-    (watch < 0 ? unwatched_ : watched_[watch]) = fd;
+    if (watch >= 0) {
+      watched_[watch] = fd;
+    } else {
+      // Another user's, as su leaves them. What can't be watched isn't passed
+      // on.
+      fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
   }
 }
 
 std::string StrayDescriptors::FindUse() const {
-  if (unwatched_ >= 0) return DescribeSideChannel(unwatched_);
   inotify_event event;
   if (read(events_.get(), &event, sizeof event) <= 0) return "";
   const auto found = watched_.find(event.wd);

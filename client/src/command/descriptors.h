@@ -32,7 +32,6 @@ class StrayDescriptors {
   Descriptor events_;
   // By inotify's number for the watch.
   std::map<int, int> watched_;
-  int unwatched_ = -1;
 };
 
 // The files that standard output and error are redirected to.

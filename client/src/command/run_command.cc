@@ -5,15 +5,16 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "client/src/base/launch.h"
 #include "client/src/base/paths.h"
 #include "client/src/command/descriptors.h"
 #include "client/src/command/standard_input.h"
 #include "client/src/command/stream_relay.h"
-#include "client/src/local/path_lock.h"
+#include "client/src/local/outer_steps.h"
 #include "client/src/observe/observed_keying.h"
+#include "client/src/observe/pointer_rules.h"
 #include "client/src/step/declared_keying.h"
+#include "client/src/step/step_runner.h"
 #include "client/src/trace/system_calls.h"
 #include "client/src/trace/traced_process.h"
 #include "common/status.h"
@@ -24,18 +25,16 @@ namespace {
 class CommandRunner {
  public:
   CommandRunner(Session& session, const Command& command,
-                ResolvedCommand resolved, Signals& signals)
-      : session_(session),
-        command_(command),
-        resolved_(std::move(resolved)),
-        signals_(signals) {}
+                ResolvedCommand resolved)
+      : session_(session), command_(command), resolved_(std::move(resolved)) {}
 
-  CommandResult Run() {
+  CommandResult Run(Signals& signals) {
+    signals_ = &signals;
     CommandResult result;
     const absl::Status status = RunAsStep(result.step);
     if (status.ok()) {
       if (session_.activity.cancelled)
-        result.signal_number = signals_.received();
+        result.signal_number = signals_->received();
       return result;
     }
     result.step.reason = std::string(status.message());
@@ -45,7 +44,7 @@ class CommandRunner {
       result.exit_code = WEXITSTATUS(*failed_status_);
     } else if (absl::IsCancelled(status)) {
       result.signal_number =
-          signals_.received() != 0 ? signals_.received() : SIGPIPE;
+          signals_->received() != 0 ? signals_->received() : SIGPIPE;
     } else {
       result.error = status;
       result.exit_code = kOwnFailure;
@@ -53,81 +52,91 @@ class CommandRunner {
     return result;
   }
 
+  absl::StatusOr<Explanation> Explain() {
+    ASSIGN_OR_RETURN(Keying * keying, Prepare());
+    return ExplainStep(session_, resolved_.step, resolved_.work, *keying);
+  }
+
  private:
+  absl::StatusOr<Keying*> Prepare() {
+    ASSIGN_OR_RETURN(input_, command_.declares_standard_input
+                                 ? CommandInput::Declared(session_)
+                                 : CommandInput::Undeclared());
+    Recipe& recipe = resolved_.step.recipe;
+    if (input_.digest())
+      recipe.Add("stdin", "",
+                 DescribeContent(Output::Kind::kFile, *input_.digest()));
+    if (!command_.settings.observe)
+      return &declared_.emplace(session_, input_.kind());
+    observed_.emplace(session_, ObservedKeying::Subject{
+                                    command_.settings, resolved_.variables,
+                                    command_.declared_variables,
+                                    command_.arguments, input_.kind()});
+    const absl::Status added = observed_->AddUpFront(recipe);
+    if (!added.ok()) resolved_.work.uncacheable = std::string(added.message());
+    return &*observed_;
+  }
+
   absl::Status RunAsStep(StepResult& result) {
-    ASSIGN_OR_RETURN(const CommandInput input,
-                     command_.declares_standard_input
-                         ? CommandInput::Declared(session_)
-                         : CommandInput::Undeclared());
-    if (input.digest()) {
-      resolved_.step.recipe.Add(
-          "stdin", "", DescribeContent(Output::Kind::kFile, *input.digest()));
-    }
+    ASSIGN_OR_RETURN(Keying * keying, Prepare());
     Work& work = resolved_.work;
-    DeclaredKeying declared(session_, input.kind());
-    if (command_.settings.observe) {
-      observed_.emplace(session_, ObservedKeying::Subject{
-                                      command_.settings, resolved_.variables,
-                                      command_.declared_variables,
-                                      command_.arguments, input.kind()});
-      const absl::Status added = observed_->AddUpFront(resolved_.step.recipe);
-      if (!added.ok()) work.uncacheable = std::string(added.message());
-    }
     work.replay = [&](const Streams& streams) {
       command_.before_output();
       return ReplayStreams(streams);
     };
-    work.compute = [&](const Declaration&, Streams& streams) {
+    work.compute = [&](const Declaration& declaration, Streams& streams) {
       command_.before_output();
-      return Execute(input, streams);
+      return Execute(declaration, streams);
     };
-    return RunStep(session_, resolved_.step, work,
-                   observed_ ? *observed_ : static_cast<Keying&>(declared),
-                   result);
+    return RunStep(session_, resolved_.step, work, *keying, result);
   }
 
-  absl::StatusOr<std::string> Execute(const CommandInput& input,
+  absl::StatusOr<std::string> Execute(const Declaration& declaration,
                                       Streams& streams) {
     const StrayDescriptors strays(command_.caller_variables);
     ASSIGN_OR_RETURN(const auto relay, StreamRelay::Create(streams));
     Launch launch{command_.arguments,
                   resolved_.variables,
-                  {input.fd(), relay->output_fd(), relay->error_fd()},
-                  signals_.original_mask()};
-    const bool traced = observed_ && resolved_.work.uncacheable.empty();
-    if (!traced && !resolved_.step.outputs.empty()) {
-      launch.variables[kOuterStepVariable] =
-          absl::BytesToHexString(RandomBytes(8));
-    }
+                  {input_.fd(), relay->output_fd(), relay->error_fd()},
+                  signals_->original_mask()};
+    // Under observation, an inner hasrun only executes its command.
+    if (!observed_) launch.variables[kOuterStepsVariable] = OuterSteps();
     absl::StatusOr<std::unique_ptr<Process>> process =
         absl::CancelledError("interrupted");
-    signals_.BeginCommand([&] {
-      process = traced ? StartObserved(launch) : StartChild(launch);
+    signals_->BeginCommand([&] {
+      process = observed_
+                    ? StartObserved(launch, declaration.recipe.fingerprint())
+                    : StartChild(launch);
       return process.ok() ? (*process)->id() : 0;
     });
     RETURN_IF_ERROR(process.status());
     relay->Start();
     const absl::StatusOr<int> wait_status = (*process)->Wait();
-    signals_.EndCommand();
+    signals_->EndCommand();
     const StreamRelay::Ending ending = relay->Finish();
     RETURN_IF_ERROR(wait_status.status());
 
     // These come first, since they may be why the command failed.
-    RETURN_IF_ERROR(input.CheckNotRead());
+    RETURN_IF_ERROR(input_.CheckNotRead());
     if (!absl::IsCancelled(ending.delivery)) RETURN_IF_ERROR(ending.delivery);
     if (*wait_status != 0) return CommandFailed(*wait_status);
     // A command may answer a signal by stopping early, and still exit with 0.
-    if (signals_.received() != 0) return "the command was sent a signal";
+    if (signals_->received() != 0) return "the command was sent a signal";
     if (!ending.delivery.ok()) return std::string(ending.delivery.message());
-    if (input.Changed(session_)) return "standard input changed during the run";
+    if (input_.Changed(session_))
+      return "standard input changed during the run";
     return ending.incomplete.empty() ? strays.FindUse() : ending.incomplete;
   }
 
-  absl::StatusOr<std::unique_ptr<Process>> StartObserved(const Launch& launch) {
+  absl::StatusOr<std::unique_ptr<Process>> StartObserved(
+      const Launch& launch, const Fingerprint& declared) {
     return StartTraced(launch, session_.local_directory,
-                       [this](std::vector<Access> accesses) {
-                         observed_->Record(std::move(accesses));
-                       });
+                       {[this](std::vector<Access> accesses) {
+                          observed_->Record(std::move(accesses));
+                        },
+                        [this, declared](const Access& access) {
+                          return GiveWayToFiles(session_, declared, access);
+                        }});
   }
 
   absl::Status CommandFailed(int wait_status) {
@@ -147,7 +156,9 @@ class CommandRunner {
   Session& session_;
   const Command& command_;
   ResolvedCommand resolved_;
-  Signals& signals_;
+  Signals* signals_ = nullptr;
+  CommandInput input_;
+  std::optional<DeclaredKeying> declared_;
   std::optional<ObservedKeying> observed_;
   std::optional<int> failed_status_;
 };
@@ -185,7 +196,13 @@ CommandResult RunCommand(Session& session, const Command& command,
   }
   if (IsUnderFilter())
     return RunInsideStep(session, command, *resolved, signals);
-  return CommandRunner(session, command, *std::move(resolved), signals).Run();
+  return CommandRunner(session, command, *std::move(resolved)).Run(signals);
+}
+
+absl::StatusOr<Explanation> ExplainCommand(Session& session,
+                                           const Command& command) {
+  ASSIGN_OR_RETURN(ResolvedCommand resolved, ResolveCommand(session, command));
+  return CommandRunner(session, command, std::move(resolved)).Explain();
 }
 
 }  // namespace hasrun

@@ -3,6 +3,7 @@
 
 #include "client/src/command/command.h"
 #include "client/src/command/signals.h"
+#include "client/src/step/explain_step.h"
 
 namespace hasrun {
 
@@ -20,6 +21,10 @@ struct CommandResult {
 // Restores the command's result, or runs it on this process's standard streams.
 CommandResult RunCommand(Session& session, const Command& command,
                          Signals& signals);
+
+// Whether RunCommand would hit, or why not.
+absl::StatusOr<Explanation> ExplainCommand(Session& session,
+                                           const Command& command);
 
 }  // namespace hasrun
 

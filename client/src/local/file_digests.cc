@@ -86,6 +86,7 @@ void FileDigests::Identify(absl::Span<LocalFile> files) {
   std::vector<Record> earlier;
   store_.Read([&](LocalStore::Getter get) {
     for (LocalFile& file : files) {
+      if (file.lazy) continue;
       const Record record = Recall(get, file.stamp).value_or(Record());
       if (record.settled != 0 && record.stamp == file.stamp) {
         if (auto digest = Digest::Create(record.hash, file.stamp.size_bytes);

@@ -32,6 +32,8 @@ struct LocalFile {
   // Whether an unchanged stamp will prove unchanged content.
   bool settled = false;
   bool open_for_writing = false;
+  // Only a pointer is here. The digest is known, and the stamp is made up.
+  bool lazy = false;
   // Why there is no digest. Aborted: the file changed under us.
   absl::Status status;
 };

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "client/src/base/environment.h"
 #include "client/src/base/paths.h"
 #include "client/src/local/file_digests.h"
+#include "client/src/local/outer_steps.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -18,7 +18,9 @@ absl::StatusOr<Descriptor> LockPaths(const std::string& local_directory,
                                      absl::Span<const std::string> paths,
                                      absl::FunctionRef<void()> on_wait) {
   if (paths.empty() || local_directory.empty()) return Descriptor();
-  const std::string scope = GetVariable(kOuterStepVariable);
+  // Inner steps lock among themselves, or they would wait for ever for the
+  // outer one's outputs.
+  const std::string scope = OuterSteps();
   const auto byte_for = [&](absl::string_view path) {
     return static_cast<off_t>(OwnerOf(absl::StrCat(scope, ":", path)) >> 2);
   };

@@ -9,10 +9,6 @@
 
 namespace hasrun {
 
-// Names the step that a process runs inside. Its inner steps lock among
-// themselves, or they would wait for ever for the outer one's outputs.
-inline constexpr char kOuterStepVariable[] = "HASRUN_OUTER_STEP";
-
 // Keeps this user's other steps on this host away from `paths`, and from all
 // that is in or around them, until the descriptor is closed. Otherwise one step
 // could publish what another has half written. Calls `on_wait` before waiting.

@@ -5,6 +5,7 @@
 
 #include "client/src/base/paths.h"
 #include "client/src/config/workspace.h"
+#include "client/src/local/pointer.h"
 #include "common/encoding.h"
 #include "common/files.h"
 #include "common/limits.h"
@@ -31,6 +32,17 @@ class Walker {
     if (stamp.is_symlink()) {
       ASSIGN_OR_RETURN(target, ReadLink(path));
       RETURN_IF_ERROR(Follow(path, relative, target, stamp));
+    }
+    const bool dangling =
+        stamp.is_symlink() && options_.links == Links::kFollow;
+    if (options_.see_lazy && (!stamp.exists() || dangling)) {
+      ASSIGN_OR_RETURN(const std::vector<TreeNode> lazy,
+                       options_.see_lazy(path));
+      if (!lazy.empty()) {
+        if (dangling) NoteLink(relative, target);
+        AddLazy(relative, lazy);
+        return absl::OkStatus();
+      }
     }
     if (!stamp.exists() || (relative.empty() && stamp.is_symlink() &&
                             options_.links == Links::kFollow)) {
@@ -64,16 +76,49 @@ class Walker {
                     [&](const Stamp& open) { return open.IsSameFile(behind); });
     if (!behind.exists() || leads_back) return absl::OkStatus();
     stamp = behind;
-    if (!relative.empty()) {
-      AppendString(relative, snapshot_.followed_links);
-      AppendString(target, snapshot_.followed_links);
-    }
+    NoteLink(relative, target);
     return absl::OkStatus();
+  }
+
+  void NoteLink(const std::string& relative, const std::string& target) {
+    if (relative.empty()) return;
+    AppendString(relative, snapshot_.followed_links);
+    AppendString(target, snapshot_.followed_links);
+  }
+
+  void AddLazy(const std::string& relative, absl::Span<const TreeNode> nodes) {
+    snapshot_.has_lazy = true;
+    for (const TreeNode& node : nodes) {
+      if (!options_.skipped_name.empty() &&
+          HasComponent(node.path, options_.skipped_name))
+        continue;
+      const std::string path = JoinPath(relative, node.path);
+      snapshot_.nodes.push_back({path, node.kind});
+      if (node.is_file())
+        snapshot_.files.push_back(
+            LazyFile(JoinPath(snapshot_.root, path), node));
+    }
+  }
+
+  // Each pointer's name gives way to the name that it stands for.
+  static void SeeThroughPointers(const std::string& directory,
+                                 std::vector<std::string>& names) {
+    bool changed = false;
+    for (std::string& name : names) {
+      const auto pointed = PointedName(name);
+      if (!pointed || !ReadPointer(JoinPath(directory, name))) continue;
+      name = std::string(*pointed);
+      changed = true;
+    }
+    if (!changed) return;
+    std::sort(names.begin(), names.end());
+    names.erase(std::unique(names.begin(), names.end()), names.end());
   }
 
   absl::Status VisitDirectory(const std::string& path,
                               const std::string& relative, const Stamp& stamp) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(path));
+    ASSIGN_OR_RETURN(std::vector<std::string> names, ListDirectory(path));
+    if (options_.see_lazy) SeeThroughPointers(path, names);
     const std::string real =
         options_.skipped_paths.empty() ? path : RealPath(path).value_or(path);
     above_.push_back(stamp);
@@ -116,6 +161,16 @@ void IdentifyTogether(absl::Span<Snapshot* const> snapshots,
   for (Snapshot* snapshot : snapshots) {
     for (LocalFile& file : snapshot->files) file = std::move(*next++);
   }
+}
+
+LocalFile LazyFile(std::string path, const TreeNode& node) {
+  const uint64_t mode = node.kind == TreeNode::Kind::kDirectory ? S_IFDIR | 0755
+                        : node.kind == TreeNode::Kind::kFile    ? S_IFREG | 0644
+                                                             : S_IFREG | 0755;
+  return {.path = std::move(path),
+          .stamp = {.size_bytes = node.digest.size_bytes(), .mode = mode},
+          .digest = node.digest,
+          .lazy = true};
 }
 
 TreeNode::Kind KindOf(const Stamp& stamp) {

@@ -1,6 +1,7 @@
 #ifndef HASRUN_CLIENT_SRC_LOCAL_SNAPSHOT_H_
 #define HASRUN_CLIENT_SRC_LOCAL_SNAPSHOT_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,10 @@ namespace hasrun {
 
 // A file, link or directory as it stands on the disk.
 struct Snapshot {
+  // As LazyFiles::See.
+  using Seer = std::function<absl::StatusOr<std::vector<TreeNode>>(
+      const std::string& path)>;
+
   struct Options {
     // To follow is to see what a reader would. A link that leads nowhere, or
     // back up, stays a link.
@@ -24,6 +29,8 @@ struct Snapshot {
     // Leave out directories of this name.
     absl::string_view skipped_name;
     size_t most_nodes = limits::kTreeNodes;
+    // If set, pointers count as what they stand for.
+    Seer see_lazy;
   };
 
   // Lists and examines, but reads no file. hasrun's own files are left out.
@@ -43,11 +50,16 @@ struct Snapshot {
   std::vector<LocalFile> files;
   // The paths and targets of the links followed below the root, encoded.
   std::string followed_links;
+  // Whether a pointer stands for any of it.
+  bool has_lazy = false;
 };
 
 // Has `identify` work on all the snapshots' files at once, and so in parallel.
 void IdentifyTogether(absl::Span<Snapshot* const> snapshots,
                       absl::FunctionRef<void(absl::Span<LocalFile>)> identify);
+
+// The file that a lazy node would be at `path`.
+LocalFile LazyFile(std::string path, const TreeNode& node);
 
 // The node for what has this stamp, which is a file, link or directory.
 TreeNode::Kind KindOf(const Stamp& stamp);

@@ -1,9 +1,11 @@
 #include "client/src/observe/filler.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/src/base/paths.h"
@@ -27,6 +29,40 @@ const char* ShapeOf(const Stamp& stamp) {
   if (stamp.is_directory()) return "directory";
   if (!stamp.is_file()) return "special";
   return stamp.is_executable() ? "executable" : "file";
+}
+
+// As ReadListing would give it, were a directory's nodes on the disk.
+std::string ListingOf(absl::Span<const TreeNode> nodes) {
+  std::string listing;
+  for (const TreeNode& node : nodes.subspan(1)) {
+    if (absl::StrContains(node.path, '/')) continue;
+    listing.append(node.is_file() ? "f" : "d")
+        .append(node.path)
+        .push_back('\0');
+  }
+  return listing;
+}
+
+// The same, were every pointer in the directory fetched.
+std::string WithPointersResolved(const std::string& directory) {
+  std::string listing = ReadListing(directory).value_or("");
+  if (!absl::StrContains(listing, kPointerSuffix)) return listing;
+  std::map<std::string, char> types;
+  for (const absl::string_view entry :
+       absl::StrSplit(listing, '\0', absl::SkipEmpty())) {
+    const absl::string_view name = entry.substr(1);
+    const auto pointed = PointedName(name);
+    if (const auto pointer =
+            pointed ? ReadPointer(JoinPath(directory, name)) : std::nullopt) {
+      types.emplace(*pointed, pointer->kind == Output::Kind::kTree ? 'd' : 'f');
+    } else {
+      types[std::string(name)] = entry.front();
+    }
+  }
+  listing.clear();
+  for (const auto& [name, type] : types)
+    listing.append(1, type).append(name).push_back('\0');
+  return listing;
 }
 
 const char* YesOrNo(bool holds) { return holds ? "yes" : "no"; }
@@ -108,7 +144,7 @@ std::string Filler::ModifiedValue(const Stamp& stamp) {
 }
 
 void Filler::Examine(const Condition& condition, const ListingMask& mask,
-                     Answer& answer, std::vector<Pending>& pending) const {
+                     Answer& answer, std::vector<Pending>& pending) {
   switch (condition.kind) {
     case Kind::kProgramPath:
     case Kind::kProgramContent: {
@@ -154,16 +190,24 @@ void Filler::Examine(const Condition& condition, const ListingMask& mask,
 }
 
 void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
-                         Answer& answer, std::vector<Pending>& pending) const {
+                         Answer& answer, std::vector<Pending>& pending) {
   const bool follows = kind == Kind::kContent || kind == Kind::kSize ||
                        kind == Kind::kModified || kind == Kind::kListing;
   const absl::StatusOr<Stamp> examined =
       StampOf(path, follows ? Links::kFollow : Links::kKeep);
   // What may not be examined can't be opened either.
-  const Stamp& stamp = answer.stamp = examined.value_or(Stamp());
+  Stamp& stamp = answer.stamp = examined.value_or(Stamp());
   const std::string target =
       stamp.is_symlink() ? ReadLink(path).value_or("") : "";
   if (kind == Kind::kAbsentOrDone || kind == Kind::kAbsentOrFilled) return;
+  std::vector<TreeNode> lazy;
+  if (!stamp.exists() && !IsSystemPath(path) &&
+      !caller_.roots.InEnvironment(path)) {
+    // If its tree is gone, it counts as absent. That misses, and the run says
+    // why.
+    lazy = lazy_.See(path).value_or(std::vector<TreeNode>());
+    if (!lazy.empty()) stamp = LazyFile(path, lazy.front()).stamp;
+  }
   if (kind == Kind::kLink) {
     answer.value = stamp.is_symlink() ? ReplacedValue(stamp, target)
                    : stamp.exists()   ? "no link"
@@ -173,7 +217,9 @@ void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
   } else if (kind == Kind::kModified) {
     answer.value = ModifiedValue(stamp);
   } else if (kind == Kind::kListing && stamp.is_directory()) {
-    answer.value = ListingValue(path, ReadListing(path).value_or(""), mask);
+    answer.value = ListingValue(
+        path, lazy.empty() ? WithPointersResolved(path) : ListingOf(lazy),
+        mask);
   } else if (!stamp.is_file() || kind == Kind::kListing ||
              IsWithin(path, "/proc")) {
     answer.value = ShapeOf(stamp);
@@ -181,7 +227,9 @@ void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
     answer.value =
         absl::StrCat(ShapeOf(stamp), " of ", stamp.size_bytes, " bytes");
   } else {
-    pending.push_back({&answer, {std::move(path), stamp}});
+    pending.push_back({&answer, lazy.empty()
+                                    ? LocalFile{std::move(path), stamp}
+                                    : LazyFile(std::move(path), lazy.front())});
   }
 }
 
@@ -200,7 +248,7 @@ std::string Filler::SettingValue(const Condition& condition) const {
       return YesOrNo(caller_.variable_rules.IsIgnoredByUser(condition.name));
     case Kind::kEmptyInput:
       return caller_.standard_input == StandardInput::kEmpty ? "empty"
-                                                             : "a pipe or file";
+                                                             : kPipedInput;
     default:
       return YesOrNo(settings.allow_network);
   }

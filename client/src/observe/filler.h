@@ -11,6 +11,7 @@
 #include "client/src/observe/roots.h"
 #include "client/src/observe/variable_rules.h"
 #include "client/src/observe/watch_list.h"
+#include "client/src/staging/lazy_files.h"
 #include "client/src/step/declared_keying.h"
 
 namespace hasrun {
@@ -48,7 +49,9 @@ class Filler {
  public:
   // `declared_outputs` count as absent.
   Filler(const Caller& caller, std::vector<std::string> declared_outputs)
-      : caller_(caller), declared_outputs_(std::move(declared_outputs)) {}
+      : caller_(caller),
+        declared_outputs_(std::move(declared_outputs)),
+        lazy_(caller.session) {}
 
   // One for each condition, valid as long as the filler. Fails only if a file
   // changes meanwhile, or on cancellation.
@@ -72,15 +75,16 @@ class Filler {
   };
 
   void Examine(const Condition& condition, const ListingMask& mask,
-               Answer& answer, std::vector<Pending>& pending) const;
+               Answer& answer, std::vector<Pending>& pending);
   void ExaminePath(Condition::Kind kind, std::string path,
                    const ListingMask& mask, Answer& answer,
-                   std::vector<Pending>& pending) const;
+                   std::vector<Pending>& pending);
   std::string SettingValue(const Condition& condition) const;
   absl::Status AddContent(std::vector<Pending> pending);
 
   const Caller& caller_;
   const std::vector<std::string> declared_outputs_;
+  LazyFiles lazy_;
   absl::flat_hash_map<Condition, const Answer*> known_;
   std::deque<Answer> answers_;
   std::deque<LocalFile> files_;

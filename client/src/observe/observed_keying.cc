@@ -9,7 +9,9 @@
 #include "client/src/observe/list_walk.h"
 #include "client/src/observe/recording.h"
 #include "client/src/observe/undeclared_outputs.h"
-#include "client/src/step/restore_match.h"
+#include "client/src/staging/damage.h"
+#include "client/src/staging/download.h"
+#include "common/limits.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -20,6 +22,8 @@ using Kind = Condition::Kind;
 // Changes whenever the rules come to see more, so that older entries, which may
 // have missed it, serve nobody.
 constexpr char kRulesVersion[] = "1";
+// The first lists of a walk are the likeliest to explain a miss.
+constexpr size_t kMostGuesses = 3;
 
 std::vector<Fingerprint> FingerprintsOf(
     const std::vector<Candidate>& candidates) {
@@ -68,6 +72,7 @@ void ObservedKeying::AddCondition(Condition condition) {
 }
 
 void ObservedKeying::Record(std::vector<Access> accesses) {
+  if (sharer_) sharer_->Add(accesses);
   accesses_.insert(accesses_.end(), std::make_move_iterator(accesses.begin()),
                    std::make_move_iterator(accesses.end()));
 }
@@ -75,23 +80,34 @@ void ObservedKeying::Record(std::vector<Access> accesses) {
 absl::StatusOr<std::optional<Match>> ObservedKeying::Find(
     const Declaration& declaration) {
   Session& session = caller_.session;
-  Filler filler(caller_, PathsOf(declaration.outputs));
+  Filler& filler = filler_.emplace(caller_, PathsOf(declaration.outputs));
+  guesses_.clear();
+  obstacle_.clear();
   std::optional<Match> match;
   const absl::Status walked = WalkLists(
       caller_, filler, declaration.recipe,
       [&](std::vector<Candidate>& candidates) -> absl::StatusOr<bool> {
-        ASSIGN_OR_RETURN(auto hits, session.lookups_with_blobs.Lookup(
-                                        FingerprintsOf(candidates)));
+        ASSIGN_OR_RETURN(auto hits,
+                         session.LookupToRestore(FingerprintsOf(candidates),
+                                                 declaration.peek));
         for (size_t i = 0; i < hits.size(); ++i) {
           if (!hits[i]) continue;
-          auto undeclared =
-              PlaceUndeclared(session, *hits[i], candidates[i].filled);
-          if (absl::IsDataLoss(undeclared.status()))
-            ReportDamagedEntry(session, hits[i]->entry);
-          if (!undeclared.ok()) continue;
+          const Entry entry = hits[i]->entry;
+          auto placed = PlaceUndeclared(session, *std::move(hits[i]),
+                                        candidates[i].filled, declaration);
+          if (absl::IsDataLoss(placed.status()))
+            ReportDamagedEntry(session, entry);
+          if (!placed.ok()) {
+            obstacle_ = std::string(placed.status().message());
+            continue;
+          }
           RememberList(session, declaration.recipe, candidates[i].bytes);
-          match = {*std::move(hits[i]), *std::move(undeclared)};
+          match = *std::move(placed);
           return true;
+        }
+        for (Candidate& candidate : candidates) {
+          if (guesses_.size() < kMostGuesses)
+            guesses_.push_back(std::move(candidate.recipe));
         }
         return false;
       });
@@ -111,6 +127,41 @@ absl::StatusOr<std::vector<Fingerprint>> ObservedKeying::FindAll(
                               return absl::StatusOr<bool>(false);
                             }));
   return all;
+}
+
+std::vector<const Recipe*> ObservedKeying::Guesses() const {
+  std::vector<const Recipe*> guesses;
+  guesses.reserve(guesses_.size());
+  for (const Recipe& guess : guesses_) guesses.push_back(&guess);
+  return guesses;
+}
+
+absl::StatusOr<Recipe> ObservedKeying::Counterpart(
+    const Declaration& declaration, const Entry& entry, const Recipe& theirs) {
+  if (entry.watch_list.empty()) {
+    // Only what both ways of keying have can be compared.
+    Recipe ours = declaration.recipe;
+    for (const Recipe::Field& field : theirs.fields()) {
+      if (field.kind == "program" || field.kind == "stdin")
+        ours.Add(field.kind, field.name, field.value);
+    }
+    return ours;
+  }
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      FetchBytes(caller_.session, entry.watch_list, {}, limits::kRecipeBytes));
+  FilledList filled;
+  ASSIGN_OR_RETURN(filled.list, DecodeWatchList(bytes));
+  if (!filler_) filler_.emplace(caller_, PathsOf(declaration.outputs));
+  ASSIGN_OR_RETURN(filled.answers, filler_->Fill(filled.list));
+  return filled.ToRecipe(declaration.recipe, variable_rules_);
+}
+
+void ObservedKeying::ShareProgress(
+    const Declaration& declaration,
+    const std::function<void(std::string)>& share) {
+  sharer_.reset();
+  if (share) sharer_.emplace(caller_, PathsOf(declaration.outputs), share);
 }
 
 void ObservedKeying::AddNeedles(TextSearch& search) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/src/observe/filler.h"
+#include "client/src/observe/progress_sharer.h"
 #include "client/src/observe/rules.h"
 #include "client/src/step/keying.h"
 
@@ -49,6 +50,17 @@ class ObservedKeying : public Keying {
       const Declaration& declaration) override;
   absl::StatusOr<std::vector<Fingerprint>> FindAll(
       const Declaration& declaration) override;
+  std::vector<const Recipe*> Guesses() const override;
+  std::string Obstacle() const override { return obstacle_; }
+  absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
+                                     const Entry& entry,
+                                     const Recipe& theirs) override;
+  void ShareProgress(const Declaration& declaration,
+                     const std::function<void(std::string)>& share) override;
+  std::optional<std::string> FirstDifference(
+      absl::string_view progress) override {
+    return FindFirstDifference(caller_, progress);
+  }
   void AddNeedles(TextSearch& search) override;
   absl::StatusOr<Recipe> Conclude(const Declaration& declaration,
                                   Capture& capture) override;
@@ -63,8 +75,13 @@ class ObservedKeying : public Keying {
   VariableRules variable_rules_;
   const Caller caller_;
   VariableRules::Names up_front_;
+  // From the last Find.
+  std::optional<Filler> filler_;
+  std::vector<Recipe> guesses_;
+  std::string obstacle_;
   std::vector<Access> accesses_;
   WatchList reported_;
+  std::optional<ProgressSharer> sharer_;
 };
 
 }  // namespace hasrun

@@ -32,18 +32,20 @@ mode_t CurrentUmask() {
                                  : std::strtoul(&status[at + 6], nullptr, 8);
 }
 
-void SearchFile(const Need& need, TextSearch& search) {
+void SearchFile(Session& session, const Need& need, TextSearch& search) {
   TextSearch::Stream stream(search);
   bool first = true;
-  ForEachChunkOf({need.subject, need.seen}, [&](absl::string_view chunk) {
-    if (std::exchange(first, false) &&
-        need.seen.size_bytes > kLargestSearchedBinaryBytes &&
-        !LooksLikeText(chunk)) {
-      return false;
-    }
-    stream.Feed(chunk);
-    return true;
-  }).IgnoreError();
+  ForEachChunkOf(session, {need.subject, need.seen},
+                 [&](absl::string_view chunk) {
+                   if (std::exchange(first, false) &&
+                       need.seen.size_bytes > kLargestSearchedBinaryBytes &&
+                       !LooksLikeText(chunk)) {
+                     return false;
+                   }
+                   stream.Feed(chunk);
+                   return true;
+                 })
+      .IgnoreError();
 }
 
 SpelledOut FindSpelledOut(const Caller& caller, absl::Span<const Need> needs,
@@ -65,7 +67,7 @@ SpelledOut FindSpelledOut(const Caller& caller, absl::Span<const Need> needs,
          caller.roots.InWorkspace(need.subject)) &&
         !caller.roots.InEnvironment(need.subject) &&
         searched.insert(need.subject).second) {
-      SearchFile(need, in_text);
+      SearchFile(caller.session, need, in_text);
     }
   }
   for (const auto& [name, value] : caller.variables) {

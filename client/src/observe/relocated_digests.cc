@@ -16,11 +16,12 @@ constexpr uint64_t kLargestRelocatedBytes = 256 * limits::kMiB;
 // The usual answer, kept short.
 constexpr char kUnchanged[] = "=";
 
-absl::StatusOr<Digest> Relocated(const Roots& roots, const LocalFile& file) {
+absl::StatusOr<Digest> Relocated(Session& session, const Roots& roots,
+                                 const LocalFile& file) {
   if (file.stamp.size_bytes > kLargestRelocatedBytes) return file.digest;
   std::string content;
   content.reserve(file.stamp.size_bytes);
-  RETURN_IF_ERROR(ForEachChunkOf(file, [&](absl::string_view chunk) {
+  RETURN_IF_ERROR(ForEachChunkOf(session, file, [&](absl::string_view chunk) {
     content.append(chunk.data(), chunk.size());
     return true;
   }));
@@ -48,7 +49,8 @@ absl::StatusOr<std::vector<Digest>> RelocatedDigests(
           session, files,
           [&](const LocalFile&) -> absl::string_view { return prefix; },
           [&](const LocalFile& file) -> absl::StatusOr<std::string> {
-            ASSIGN_OR_RETURN(const Digest digest, Relocated(roots, file));
+            ASSIGN_OR_RETURN(const Digest digest,
+                             Relocated(session, roots, file));
             std::string answer = kUnchanged;
             if (digest != file.digest) AppendDigest(digest, answer = "");
             return answer;

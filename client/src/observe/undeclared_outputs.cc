@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
 #include "client/src/staging/confinement.h"
+#include "client/src/staging/lazy_files.h"
 #include "client/src/step/restore_entry.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -60,8 +61,36 @@ bool IsAlreadyDone(const Placement& placement, absl::string_view name,
   return present.ok() && std::ssize(present->nodes) == end - first;
 }
 
+// A pointer stands for its file here too, unless it is this step's own.
+absl::Status CheckPointersAgree(Session& session, const Placement& placement,
+                                const FilledList& filled,
+                                const Declaration& declaration) {
+  absl::flat_hash_set<absl::string_view> probed;
+  for (const Condition& condition : filled.list) {
+    if (condition.is_mark() && condition.kind != Kind::kReplaced)
+      probed.insert(absl::StripPrefix(condition.name, "./"));
+  }
+  for (const TreeNode& node : placement.nodes) {
+    const bool directory = node.kind == TreeNode::Kind::kDirectory;
+    if (node.path.empty() || (!directory && !probed.contains(node.path)))
+      continue;
+    const std::string path = placement.PathOf(node);
+    const std::optional<Pointer> pointer = ReadPointer(PointerPathFor(path));
+    if (!pointer) continue;
+    if (directory) {
+      // Files written into it would hide all else that it holds.
+      if (!declaration.peek) RETURN_IF_ERROR(LazyFiles(session).Fetch(path));
+    } else if (pointer->digest != node.digest &&
+               pointer->step != declaration.recipe.fingerprint()) {
+      return InTheWay(node.path);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckWayIsClear(Session& session, const Placement& placement,
-                             const FilledList& filled) {
+                             const FilledList& filled,
+                             std::vector<std::string>& already_done) {
   absl::flat_hash_set<absl::string_view> replaced;
   absl::flat_hash_set<absl::string_view> done;
   for (size_t i = 0; i < filled.list.size(); ++i) {
@@ -72,6 +101,8 @@ absl::Status CheckWayIsClear(Session& session, const Placement& placement,
         filled.answers[i]->stamp.exists()) {
       if (!IsAlreadyDone(placement, name, kind)) return InTheWay(name);
       done.insert(name);
+      if (kind == Kind::kAbsentOrDone)
+        already_done.push_back(JoinPath(placement.path, name));
     }
   }
   ASSIGN_OR_RETURN(const RestorePlan plan, PlanRestore(session, placement));
@@ -133,20 +164,25 @@ absl::Status CaptureUndeclared(Session& session, absl::Span<const Made> outputs,
   return capture.AddWritten(std::move(named));
 }
 
-absl::StatusOr<std::vector<Placement>> PlaceUndeclared(
-    Session& session, const Hit& hit, const FilledList& filled) {
-  std::vector<Placement> placements;
-  for (const Output& output : hit.entry.outputs) {
+absl::StatusOr<Match> PlaceUndeclared(Session& session, Hit hit,
+                                      const FilledList& filled,
+                                      const Declaration& declaration) {
+  Match match{std::move(hit)};
+  for (const Output& output : match.hit.entry.outputs) {
     if (output.name != kUndeclaredOutputs) continue;
-    ASSIGN_OR_RETURN(Placement placement,
-                     Place(session, output, hit.blobs, session.workspace.root(),
-                           Placement::Mode::kOverlay));
+    ASSIGN_OR_RETURN(
+        Placement placement,
+        Place(session, output, match.hit.blobs, session.workspace.root(),
+              Placement::Mode::kOverlay));
     RETURN_IF_ERROR(
         CheckMayWriteUndeclared(session.workspace, placement.nodes));
-    RETURN_IF_ERROR(CheckWayIsClear(session, placement, filled));
-    placements.push_back(std::move(placement));
+    RETURN_IF_ERROR(
+        CheckPointersAgree(session, placement, filled, declaration));
+    RETURN_IF_ERROR(
+        CheckWayIsClear(session, placement, filled, match.already_done));
+    match.undeclared.push_back(std::move(placement));
   }
-  return placements;
+  return match;
 }
 
 }  // namespace hasrun

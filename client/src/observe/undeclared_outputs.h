@@ -18,8 +18,9 @@ absl::Status CaptureUndeclared(Session& session, absl::Span<const Made> outputs,
 
 // Where a hit's undeclared files would go. FailedPrecondition, naming the path:
 // with what stands there now, running the step would do something else.
-absl::StatusOr<std::vector<Placement>> PlaceUndeclared(
-    Session& session, const Hit& hit, const FilledList& filled);
+absl::StatusOr<Match> PlaceUndeclared(Session& session, Hit hit,
+                                      const FilledList& filled,
+                                      const Declaration& declaration);
 
 }  // namespace hasrun
 

@@ -3,12 +3,14 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/src/base/paths.h"
 #include "client/src/observe/watched_file.h"
 #include "client/src/step/secrets.h"
 #include "client/src/step/variables.h"
@@ -18,8 +20,20 @@
 namespace hasrun {
 namespace {
 
-// Larger files that aren't programs are data.
-constexpr uint64_t kLargestScriptBytes = 4 * limits::kMiB;
+// A larger file is data, unless its name or mode says that it is code. This
+// goes by what a pointer tells too, so that lazy data is never fetched to be
+// searched.
+constexpr uint64_t kLargestUnmarkedScriptBytes = 64 * limits::kKiB;
+// On some file systems every file is executable.
+constexpr uint64_t kLargestScriptBytes = 64 * limits::kMiB;
+constexpr absl::string_view kCodeNames[] = {
+    "*.py",      "*.pyx",    "*.ipynb",  "*.R",      "*.r",    "*.Rmd",
+    "*.qmd",     "*.sh",     "*.bash",   "*.pl",     "*.pm",   "*.jl",
+    "*.js",      "*.mjs",    "*.cjs",    "*.ts",     "*.rb",   "*.lua",
+    "*.tcl",     "*.m",      "*.nf",     "*.groovy", "*.smk",  "*.mk",
+    "*.cmake",   "*.ninja",  "*.awk",    "*.toml",   "*.yaml", "*.yml",
+    "*.cfg",     "*.conf",   "*.config", "*.ini",    "*.so",   "*.node",
+    "Makefile*", "Snakefile"};
 
 // In these tables, '*' at either end stands for anything.
 constexpr absl::string_view kNeverCount[] = {
@@ -93,6 +107,13 @@ bool IsInTable(absl::string_view name,
   });
 }
 
+bool MayBeCode(const LocalFile& file) {
+  const absl::string_view name = NameOf(file.path);
+  return file.stamp.size_bytes <= kLargestUnmarkedScriptBytes ||
+         file.stamp.is_executable() || absl::StrContains(name, ".so.") ||
+         IsInTable(name, kCodeNames);
+}
+
 std::vector<std::string> CandidatesIn(const Variables& variables, bool own) {
   std::vector<std::string> names;
   for (const auto& [name, value] : variables) {
@@ -161,12 +182,15 @@ VariableRules::Names VariableRules::NamedUpFront(
 absl::StatusOr<std::vector<VariableRules::Names>> VariableRules::NamedBy(
     absl::Span<const LocalFile* const> files) {
   if (reads_ == Reads::kReported) return std::vector<Names>(files.size());
+  std::vector<const LocalFile*> code;
+  std::copy_if(files.begin(), files.end(), std::back_inserter(code),
+               [](const LocalFile* file) { return MayBeCode(*file); });
   const std::string own_prefix = KeyPrefix(in_own_, "own");
   const std::string other_prefix = KeyPrefix(in_others_, "other");
   ASSIGN_OR_RETURN(
       const std::vector<std::string> answers,
       AskOnce(
-          session_, files,
+          session_, code,
           [&](const LocalFile& file) -> absl::string_view {
             return IsOwn(file) ? own_prefix : other_prefix;
           },
@@ -175,9 +199,10 @@ absl::StatusOr<std::vector<VariableRules::Names>> VariableRules::NamedBy(
             return absl::StrCat("=", absl::StrJoin(found, "="));
           }));
   std::vector<Names> names(files.size());
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (answers[i].size() > 1)
-      names[i] = absl::StrSplit(answers[i], '=', absl::SkipEmpty());
+  for (size_t i = 0, next = 0; next < code.size(); ++i) {
+    if (files[i] != code[next]) continue;
+    if (const std::string& answer = answers[next++]; answer.size() > 1)
+      names[i] = absl::StrSplit(answer, '=', absl::SkipEmpty());
   }
   return names;
 }
@@ -229,11 +254,12 @@ absl::StatusOr<VariableRules::Names> VariableRules::SearchFile(
   Names names;
   std::optional<Mention> mention;
   std::string window;
-  RETURN_IF_ERROR(ForEachChunkOf(file, [&](absl::string_view chunk) {
+  RETURN_IF_ERROR(ForEachChunkOf(session_, file, [&](absl::string_view chunk) {
     if (!mention) {
       if (!absl::StartsWith(chunk, ELFMAG) &&
-          file.stamp.size_bytes > kLargestScriptBytes)
+          file.stamp.size_bytes > kLargestScriptBytes) {
         return false;
+      }
       const Mention in_text = own ? Mention::kWord : Mention::kInCode;
       mention = LooksLikeText(chunk) ? in_text : Mention::kInProgram;
     }

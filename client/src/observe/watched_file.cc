@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "client/src/base/parallel.h"
+#include "client/src/staging/download.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -15,8 +16,18 @@ bool LooksLikeText(absl::string_view start) {
   return !absl::StrContains(start.substr(0, 8192), '\0');
 }
 
-absl::Status ForEachChunkOf(const LocalFile& file,
+absl::Status ForEachChunkOf(Session& session, const LocalFile& file,
                             absl::FunctionRef<bool(absl::string_view)> visit) {
+  if (file.lazy) {
+    bool wanted = true;
+    const absl::Status status =
+        FetchBlob(session, file.digest, {}, [&](absl::string_view chunk) {
+          wanted = visit(chunk);
+          return wanted ? absl::OkStatus() : absl::OutOfRangeError("enough");
+        });
+    return !wanted || status.ok() ? absl::OkStatus()
+                                  : absl::AbortedError(status.message());
+  }
   ASSIGN_OR_RETURN(const Descriptor opened,
                    Open(file.path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
   std::string chunk(

@@ -19,7 +19,7 @@ bool LooksLikeText(absl::string_view start);
 // Reads an identified file for what its digest doesn't tell, until `visit`
 // returns false. Aborted: it is no longer the file that was identified, so the
 // answer must not be remembered under that digest.
-absl::Status ForEachChunkOf(const LocalFile& file,
+absl::Status ForEachChunkOf(Session& session, const LocalFile& file,
                             absl::FunctionRef<bool(absl::string_view)> visit);
 
 // What `compute` says of each file's content, remembered under `question` and

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/src/base/paths.h"
+#include "client/src/local/pointer.h"
 
 namespace hasrun {
 namespace {
@@ -82,7 +83,9 @@ void DeleteReproducible(Session& session,
     std::vector<const LocalFile*> others;
     for (const LocalFile& file : snapshot->files) {
       if (!file.status.ok() || file.open_for_writing) continue;
-      if (file.owner != 0 && file.owner == leftover.owner) {
+      const bool is_pointer =
+          PointedName(NameOf(file.path)) && ReadPointer(file.path);
+      if (is_pointer || (file.owner != 0 && file.owner == leftover.owner)) {
         unlink(file.path.c_str());
       } else {
         others.push_back(&file);

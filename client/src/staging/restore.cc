@@ -8,7 +8,8 @@
 
 #include "client/src/base/environment.h"
 #include "client/src/base/paths.h"
-#include "client/src/local/path_lock.h"
+#include "client/src/local/outer_steps.h"
+#include "client/src/local/pointer.h"
 #include "client/src/staging/displacer.h"
 #include "client/src/staging/download.h"
 #include "common/status.h"
@@ -22,9 +23,8 @@ class Restorer {
  public:
   Restorer(Session& session, absl::string_view lock_name)
       : session_(session),
-        holder_(absl::StrCat(HostName(), ":", geteuid(), ":",
-                             GetVariable(kOuterStepVariable), ":", lock_name)) {
-  }
+        holder_(absl::StrCat(HostName(), ":", geteuid(), ":", OuterSteps(), ":",
+                             lock_name)) {}
   Restorer(const Restorer&) = delete;
   Restorer& operator=(const Restorer&) = delete;
   ~Restorer() {
@@ -50,6 +50,7 @@ class Restorer {
     for (const Job& job : jobs_) RETURN_IF_ERROR(SwapIn(job, displacer));
     done_ = true;
     Remember();
+    for (const Job& job : jobs_) DropPointers(job);
     return displacer.Commit();
   }
 
@@ -112,6 +113,9 @@ class Restorer {
   absl::Status SwapIn(const Job& job, Displacer& displacer) {
     const Placement& placement = job.placement;
     const RestorePlan& plan = job.plan;
+    for (const std::string& path : placement.cleared) {
+      RETURN_IF_ERROR(displacer.MoveAside(path, OwnerOf(path)));
+    }
     // A directory is away while it is mended, so that a mix of old and new can
     // never pass for the output, and nothing is displaced into it.
     const bool mended = plan.pieces.empty() ? !plan.extras.empty()
@@ -149,6 +153,15 @@ class Restorer {
     Stamp& stamp = downloads_[staged.download].file.stamp;
     if (moved.DiffersAtMostInChangeTime(stamp)) stamp = moved;
     return absl::OkStatus();
+  }
+
+  // They would come back to life if the user deleted the outputs.
+  static void DropPointers(const Job& job) {
+    if (job.placement.mode == Placement::Mode::kWhole)
+      return DropPointer(job.placement.path);
+    for (const RestorePlan::Piece& piece : job.plan.pieces) {
+      DropPointer(job.placement.PathOf(job.placement.nodes[piece.first_node]));
+    }
   }
 
   void Remember() {

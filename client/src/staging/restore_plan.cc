@@ -110,6 +110,12 @@ class Planner {
 
 }  // namespace
 
+bool Placement::HasSymlink() const {
+  return std::any_of(nodes.begin(), nodes.end(), [](const TreeNode& node) {
+    return node.kind == TreeNode::Kind::kSymlink;
+  });
+}
+
 std::string Placement::PathOf(const TreeNode& node) const {
   return JoinPath(path, node.path);
 }
@@ -117,7 +123,7 @@ std::string Placement::PathOf(const TreeNode& node) const {
 absl::StatusOr<Placement> Place(Session& session, const Output& output,
                                 const BlobMap& at_hand, std::string path,
                                 Placement::Mode mode) {
-  Placement placement{std::move(path), mode};
+  Placement placement{std::move(path), mode, {}, output};
   TreeNode& top = placement.nodes.emplace_back();
   if (output.kind == Output::Kind::kTree) {
     top.kind = TreeNode::Kind::kDirectory;

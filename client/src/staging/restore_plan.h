@@ -24,7 +24,14 @@ struct Placement {
   Mode mode = Mode::kWhole;
   // In TreeOrder. The first is the output itself, with path "".
   std::vector<TreeNode> nodes;
+  // What the nodes came from.
+  Output output;
+  // The user knows `path` by a link to it.
+  bool linked = false;
+  // Other paths to move aside in the same change.
+  std::vector<std::string> cleared;
 
+  bool HasSymlink() const;
   std::string PathOf(const TreeNode& node) const;
   Owner OwnerFor(const std::string& node_path) const {
     return OwnerOf(mode == Mode::kWhole ? path : node_path);

@@ -22,6 +22,12 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(
   return std::make_unique<Session>(std::move(workspace), std::move(settings));
 }
 
+absl::StatusOr<std::vector<std::optional<Hit>>> Session::LookupToRestore(
+    absl::Span<const Fingerprint> fingerprints, bool peek) {
+  return peek ? LookupEntries(connection(), fingerprints, {.peek = true})
+              : lookups_with_blobs.Lookup(fingerprints);
+}
+
 Session::Session(Workspace workspace, Settings settings)
     : workspace(std::move(workspace)),
       settings(std::move(settings)),

@@ -2,7 +2,9 @@
 #define HASRUN_CLIENT_SRC_STAGING_SESSION_H_
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/src/base/activity.h"
@@ -24,6 +26,10 @@ struct Session {
   Session(Workspace workspace, Settings settings);
 
   Connection& connection() { return remote.connection(); }
+
+  // With the small blobs that a restore needs. To peek doesn't count as use.
+  absl::StatusOr<std::vector<std::optional<Hit>>> LookupToRestore(
+      absl::Span<const Fingerprint> fingerprints, bool peek);
 
   const Workspace workspace;
   const Settings settings;

@@ -34,6 +34,10 @@ class Capture {
     return draft_.publication.entry.outputs;
   }
 
+  bool has_watch_list() const {
+    return !draft_.publication.entry.watch_list.empty();
+  }
+
   // For what a step has just written. The files come with their owners.
   absl::Status AddWritten(std::vector<NamedSnapshot> outputs);
   // For files of the user's.

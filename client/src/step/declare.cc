@@ -1,5 +1,7 @@
 #include "client/src/step/declare.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "client/src/base/paths.h"
@@ -25,13 +27,16 @@ absl::Status CheckNoSecret(const Step& step) {
 
 }  // namespace
 
-absl::StatusOr<DeclaredPaths> ResolvePaths(Session& session, const Step& step,
+absl::StatusOr<Declared> Declared::Resolve(Session& session, const Step& step,
                                            const Work& work) {
   if (step.label.size() > limits::kProvenanceTextBytes) {
     return InvalidArgument("the label is past the limit of ",
                            limits::kProvenanceTextBytes, " bytes; shorten it");
   }
-  DeclaredPaths paths{work.implied_inputs, {}, work.uncacheable};
+  Declared declared;
+  declared.recipe_without_paths_ = step.recipe;
+  declared.input_paths_ = work.implied_inputs;
+  declared.uncacheable = work.uncacheable;
   for (const std::string& typed : step.inputs) {
     if (typed.empty()) return InvalidArgument("an input's path is empty");
     std::string name = session.workspace.NameFor(typed);
@@ -39,37 +44,56 @@ absl::StatusOr<DeclaredPaths> ResolvePaths(Session& session, const Step& step,
     const Stamp stamp = StampOf(path, Links::kFollow).value_or(Stamp());
     if (stamp.exists() && !stamp.is_file() && !stamp.is_directory()) {
       if (path == "/dev/null") continue;
-      paths.uncacheable =
+      declared.uncacheable =
           absl::StrCat("the input ", Quote(typed),
                        " is a pipe or device; use a file instead");
     } else {
-      paths.inputs.push_back({"input", std::move(name), std::move(path)});
+      declared.input_paths_.push_back(
+          {"input", std::move(name), std::move(path)});
     }
   }
   std::vector<KeptPath> kept = work.kept_paths;
   if (!step.outputs.empty()) {
-    for (const DeclaredInputs::Input& input : paths.inputs) {
+    for (const DeclaredInputs::Input& input : declared.input_paths_) {
       const std::string description =
           absl::StrCat("the ", input.kind, " ", Quote(input.name));
       kept.push_back({RealPath(input.path).value_or(""), description});
       kept.push_back({ResolveParent(input.path), description});
     }
   }
-  ASSIGN_OR_RETURN(paths.outputs, ResolveOutputs(session, step.outputs, kept));
+  ASSIGN_OR_RETURN(declared.declaration.outputs,
+                   ResolveOutputs(session, step.outputs, kept));
   if (const absl::Status secret = CheckNoSecret(step); !secret.ok()) {
-    paths.uncacheable = std::string(secret.message());
+    declared.uncacheable = std::string(secret.message());
   }
-  return paths;
+  return declared;
 }
 
-Declaration Declare(const Step& step, const DeclaredInputs& inputs,
-                    std::vector<DeclaredOutput> outputs) {
-  Declaration declaration{step.recipe, std::move(outputs)};
+absl::StatusOr<std::vector<std::string>> Declared::MakeParents() const {
+  std::vector<std::string> made;
+  for (const DeclaredOutput& output : declaration.outputs) {
+    std::vector<std::string> missing;
+    for (std::string above(ParentOf(output.path));
+         access(above.c_str(), F_OK) != 0 && above != "/";
+         above = std::string(ParentOf(above))) {
+      missing.push_back(above);
+    }
+    RETURN_IF_ERROR(MakeDirectories(std::string(ParentOf(output.path))));
+    made.insert(made.begin(), missing.begin(), missing.end());
+  }
+  return made;
+}
+
+absl::Status Declared::ReadInputs(Session& session) {
+  ASSIGN_OR_RETURN(inputs, DeclaredInputs::Read(session, input_paths_,
+                                                PathsOf(declaration.outputs)));
+  declaration.recipe = recipe_without_paths_;
   inputs.AddTo(declaration.recipe);
   for (const DeclaredOutput& output : declaration.outputs) {
     declaration.recipe.Add("output", output.name, "");
   }
-  return declaration;
+  fingerprint = declaration.recipe.fingerprint();
+  return absl::OkStatus();
 }
 
 }  // namespace hasrun

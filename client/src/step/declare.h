@@ -5,23 +5,35 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/src/step/step_runner.h"
+#include "client/src/step/work.h"
+#include "hasrun/step.h"
 
 namespace hasrun {
 
-// A step's declared paths, checked against each other. Nothing is read yet.
-struct DeclaredPaths {
-  std::vector<DeclaredInputs::Input> inputs;
-  std::vector<DeclaredOutput> outputs;
+// A step's declarations, checked against each other and read.
+class Declared {
+ public:
+  // Checks, but reads no input yet.
+  static absl::StatusOr<Declared> Resolve(Session& session, const Step& step,
+                                          const Work& work);
+
+  // Makes the outputs' parents, and returns the directories that are new, the
+  // deepest first.
+  absl::StatusOr<std::vector<std::string>> MakeParents() const;
+  // Hashes the inputs as they are now, and completes the declaration.
+  absl::Status ReadInputs(Session& session);
+
+  Declaration declaration;
+  // Of its recipe.
+  Fingerprint fingerprint;
+  DeclaredInputs inputs;
   // If set, why the step is neither looked up nor stored.
   std::string uncacheable;
+
+ private:
+  Recipe recipe_without_paths_;
+  std::vector<DeclaredInputs::Input> input_paths_;
 };
-
-absl::StatusOr<DeclaredPaths> ResolvePaths(Session& session, const Step& step,
-                                           const Work& work);
-
-Declaration Declare(const Step& step, const DeclaredInputs& inputs,
-                    std::vector<DeclaredOutput> outputs);
 
 }  // namespace hasrun
 

@@ -27,11 +27,12 @@ absl::StatusOr<DeclaredInputs> DeclaredInputs::Read(
     Session& session, std::vector<Input> inputs,
     std::vector<std::string> skipped_paths) {
   DeclaredInputs read;
+  LazyFiles lazy(session);
   read.skipped_paths_ = std::move(skipped_paths);
   std::vector<Snapshot*> snapshots;
   read.items_.reserve(inputs.size());
   for (Input& input : inputs) {
-    absl::StatusOr<Snapshot> snapshot = read.Walk(input);
+    absl::StatusOr<Snapshot> snapshot = read.Walk(input, lazy);
     if (absl::IsNotFound(snapshot.status())) {
       return InvalidArgument("the ", input.kind, " ", Quote(input.name),
                              " doesn't exist; check its path, or run the step "
@@ -80,10 +81,22 @@ std::vector<Digest> DeclaredInputs::Digests() const {
   return digests;
 }
 
+absl::StatusOr<bool> DeclaredInputs::FetchLazy(Session& session) const {
+  bool any = false;
+  for (const auto& [input, snapshot, content] : items_) {
+    LazyFiles lazy(session);
+    RETURN_IF_ERROR(lazy.Fetch(input.path));
+    if (snapshot.has_lazy) RETURN_IF_ERROR(lazy.FetchInside(input.path, true));
+    any |= snapshot.has_lazy;
+  }
+  return any;
+}
+
 absl::Status DeclaredInputs::CheckUnchanged(Session& session) const {
+  LazyFiles lazy(session);
   for (const Item& item : items_) {
     const Snapshot& before = item.snapshot;
-    const absl::StatusOr<Snapshot> now = Walk(item.input);
+    const absl::StatusOr<Snapshot> now = Walk(item.input, lazy);
     if (!now.ok() || now->followed_links != before.followed_links) {
       return Changed(item.input.name, "");
     }
@@ -107,10 +120,11 @@ absl::Status DeclaredInputs::CheckUnchanged(Session& session) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Snapshot> DeclaredInputs::Walk(const Input& input) const {
+absl::StatusOr<Snapshot> DeclaredInputs::Walk(const Input& input,
+                                              LazyFiles& lazy) const {
   // Python writes its caches beside the sources, and they differ by path.
-  return Snapshot::Take(input.path,
-                        {Links::kFollow, skipped_paths_, "__pycache__"});
+  return Snapshot::Take(input.path, {Links::kFollow, skipped_paths_,
+                                     "__pycache__", limits::kTreeNodes, lazy.AsSeer()});
 }
 
 bool HasChanged(Session& session, const LocalFile& file, const Stamp& now) {

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client/src/local/snapshot.h"
+#include "client/src/staging/lazy_files.h"
 #include "client/src/staging/session.h"
 #include "hasrun/recipe.h"
 
@@ -34,6 +35,10 @@ class DeclaredInputs {
   // Of the inputs and the files in them; not of programs.
   std::vector<Digest> Digests() const;
 
+  // Gets the bytes of those that are lazy. Returns whether there were any,
+  // which makes this out of date.
+  absl::StatusOr<bool> FetchLazy(Session& session) const;
+
   // Aborted, naming the file, unless all is as it was.
   absl::Status CheckUnchanged(Session& session) const;
 
@@ -44,7 +49,7 @@ class DeclaredInputs {
     Output content;
   };
 
-  absl::StatusOr<Snapshot> Walk(const Input& input) const;
+  absl::StatusOr<Snapshot> Walk(const Input& input, LazyFiles& lazy) const;
 
   std::vector<Item> items_;
   std::vector<std::string> skipped_paths_;

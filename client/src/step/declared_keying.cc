@@ -10,7 +10,8 @@ absl::StatusOr<std::optional<Match>> DeclaredKeying::Find(
     const Declaration& declaration) {
   ASSIGN_OR_RETURN(const std::vector<Fingerprint> fingerprints,
                    FindAll(declaration));
-  ASSIGN_OR_RETURN(auto hits, session_.lookups_with_blobs.Lookup(fingerprints));
+  ASSIGN_OR_RETURN(auto hits,
+                   session_.LookupToRestore(fingerprints, declaration.peek));
   for (std::optional<Hit>& hit : hits) {
     if (hit) return Match{*std::move(hit)};
   }
@@ -28,6 +29,23 @@ absl::StatusOr<std::vector<Fingerprint>> DeclaredKeying::FindAll(
     }
   }
   return fingerprints;
+}
+
+absl::StatusOr<Recipe> DeclaredKeying::Counterpart(
+    const Declaration& declaration, const Entry& /*entry*/,
+    const Recipe& theirs) {
+  bool empty_input = false;
+  bool located = false;
+  for (const Recipe::Field& field : theirs.fields()) {
+    empty_input |= field.kind == "stdin" && field.value == "empty";
+    located |= field.kind == "location";
+  }
+  Recipe ours =
+      Variant(declaration.recipe,
+              empty_input && standard_input_ == StandardInput::kEmpty, located);
+  if (empty_input && standard_input_ != StandardInput::kEmpty)
+    ours.Add("stdin", "", kPipedInput);
+  return ours;
 }
 
 void DeclaredKeying::AddNeedles(TextSearch& search) {

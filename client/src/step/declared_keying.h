@@ -10,6 +10,9 @@ namespace hasrun {
 // A step that is given an empty standard input may have read it unnoticed.
 enum class StandardInput { kUnreadOrDeclared, kEmpty };
 
+// How a recipe would state the first, where another says "empty".
+inline constexpr char kPipedInput[] = "a pipe or file";
+
 // Trusts the declaration. The recipe gains at most two fields: that standard
 // input was empty, and where the workspace is if the result says so.
 class DeclaredKeying : public Keying {
@@ -21,6 +24,9 @@ class DeclaredKeying : public Keying {
       const Declaration& declaration) override;
   absl::StatusOr<std::vector<Fingerprint>> FindAll(
       const Declaration& declaration) override;
+  absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
+                                     const Entry& entry,
+                                     const Recipe& theirs) override;
   void AddNeedles(TextSearch& search) override;
   absl::StatusOr<Recipe> Conclude(const Declaration& declaration,
                                   Capture& capture) override;

@@ -7,6 +7,7 @@
 #include "client/src/base/environment.h"
 #include "client/src/base/paths.h"
 #include "client/src/local/snapshot.h"
+#include "client/src/staging/lazy_files.h"
 #include "client/src/staging/leftovers.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -39,7 +40,10 @@ absl::StatusOr<DeclaredOutput> Resolve(Session& session,
                                        const std::string& typed) {
   if (typed.empty()) return InvalidArgument("an output's path is empty");
   DeclaredOutput output{session.workspace.NameFor(typed)};
-  output.path = ResolveParent(session.workspace.PathOf(output.name));
+  const std::string named = session.workspace.PathOf(output.name);
+  // Making the parent would hide all else that a lazy directory holds.
+  RETURN_IF_ERROR(LazyFiles(session).Fetch(std::string(ParentOf(named))));
+  output.path = ResolveParent(named);
   output.created = typed.ends_with('/');
   if (IsProtectedPath(output.name)) {
     return InvalidArgument("the output ", Quote(typed),
@@ -48,7 +52,7 @@ absl::StatusOr<DeclaredOutput> Resolve(Session& session,
   if (std::optional<std::string> linked =
           LinkedDirectory(session, output.path)) {
     output.path = *std::move(linked);
-    output.created = true;
+    output.created = output.linked = true;
   }
   ASSIGN_OR_RETURN(const Stamp stamp, StampOf(output.path, Links::kKeep));
   if ((stamp.exists() && !stamp.is_file() && !stamp.is_directory() &&

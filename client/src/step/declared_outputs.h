@@ -17,6 +17,8 @@ struct DeclaredOutput {
   std::string path;
   // The step finds an empty directory there.
   bool created = false;
+  // The name is the user's link to the directory at `path`.
+  bool linked = false;
 };
 
 // A path that no output may hold, and what to call it.

@@ -3,6 +3,7 @@
 #ifndef HASRUN_CLIENT_SRC_STEP_KEYING_H_
 #define HASRUN_CLIENT_SRC_STEP_KEYING_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ namespace hasrun {
 struct Declaration {
   Recipe recipe;
   std::vector<DeclaredOutput> outputs;
+  // Only asking: a hit doesn't count as use.
+  bool peek = false;
 };
 
 // An entry that holds for this caller now.
@@ -26,6 +29,8 @@ struct Match {
   Hit hit;
   // For the entry's outputs that weren't declared.
   std::vector<Placement> undeclared;
+  // Those of them that stand there already, and that the step would skip.
+  std::vector<std::string> already_done;
 };
 
 class Keying {
@@ -39,6 +44,26 @@ class Keying {
   // Every entry that Find could give, for a refresh to replace.
   virtual absl::StatusOr<std::vector<Fingerprint>> FindAll(
       const Declaration& declaration) = 0;
+
+  // After Find has missed: recipes that the step may have here, beside the
+  // declared one, and what kept an entry from serving, if one was found.
+  virtual std::vector<const Recipe*> Guesses() const { return {}; }
+  virtual std::string Obstacle() const { return ""; }
+
+  // The recipe that this caller has in the place of an entry's, `theirs`.
+  virtual absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
+                                             const Entry& entry,
+                                             const Recipe& theirs) = 0;
+
+  // While the step runs under a lease, `share` may get what it has read so far.
+  // Null ends that. A waiter that has something else there gets a name for it.
+  virtual void ShareProgress(
+      const Declaration& /*declaration*/,
+      const std::function<void(std::string)>& /*share*/) {}
+  virtual std::optional<std::string> FirstDifference(
+      absl::string_view /*progress*/) {
+    return std::nullopt;
+  }
 
   // Adds the text that, if a result holds it, ties the result to this place.
   virtual void AddNeedles(TextSearch& search) = 0;

@@ -19,8 +19,8 @@ class OutputGuard {
   OutputGuard(Session& session, absl::Span<const DeclaredOutput> outputs)
       : session_(session), outputs_(outputs), earlier_(session) {}
 
-  // Before the run.
-  absl::Status Clear();
+  // Before the run. Clears the paths in `undeclared` as well.
+  absl::Status Clear(absl::Span<const std::string> undeclared);
 
   // After a run that succeeded. InvalidArgument: it didn't write an output.
   absl::Status CheckAllWritten() const;
@@ -33,6 +33,7 @@ class OutputGuard {
  private:
   Session& session_;
   const absl::Span<const DeclaredOutput> outputs_;
+  std::vector<std::string> undeclared_;
   Displacer earlier_;
 };
 

@@ -5,8 +5,8 @@
 #include "client/src/base/paths.h"
 #include "client/src/local/path_lock.h"
 #include "client/src/staging/confinement.h"
+#include "client/src/staging/damage.h"
 #include "client/src/staging/restore.h"
-#include "client/src/step/restore_match.h"
 #include "common/status.h"
 #include "common/text.h"
 

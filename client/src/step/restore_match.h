@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "client/src/step/keying.h"
 #include "client/src/step/streams.h"
+#include "hasrun/step.h"
 
 namespace hasrun {
 
@@ -14,12 +15,7 @@ namespace hasrun {
 // files of the user's went. After an error, the workspace is as it was.
 absl::StatusOr<std::vector<std::string>> RestoreMatch(
     Session& session, const Declaration& declaration, Match& match,
-    absl::string_view lock_name, Streams& streams);
-
-// Has the server check all of an entry's blobs, after one was found damaged.
-// Whatever took that one may have taken others, and a repair must send them
-// too.
-void ReportDamagedEntry(Session& session, const Entry& entry);
+    const Step& step, absl::string_view lock_name, Streams& streams);
 
 }  // namespace hasrun
 

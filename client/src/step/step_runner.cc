@@ -4,22 +4,27 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "client/src/base/paths.h"
+#include "client/src/local/outer_steps.h"
 #include "client/src/local/path_lock.h"
-#include "client/src/step/declare.h"
+#include "client/src/staging/damage.h"
+#include "client/src/step/make_draft.h"
+#include "client/src/step/nearest.h"
 #include "client/src/step/outage.h"
-#include "client/src/step/output_guard.h"
 #include "client/src/step/restore_match.h"
-#include "client/src/step/secrets.h"
+#include "client/src/step/turn.h"
+#include "client/src/step/verify.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/units.h"
 
 namespace hasrun {
 namespace {
 
-// A result that took this long is worth asking again a server that was down.
-constexpr absl::Duration kWorthAnotherTry = absl::Seconds(10);
+// A step this long is worth telling the user of beforehand, and worth asking
+// again a server that was down.
+constexpr absl::Duration kLongStep = absl::Seconds(10);
 
 class StepRunner {
  public:
@@ -33,8 +38,8 @@ class StepRunner {
 
   absl::Status Run() {
     RETURN_IF_ERROR(Prepare());
-    if (uncacheable_.empty()) {
-      ASSIGN_OR_RETURN(const bool hit, TryHit());
+    if (declared_.uncacheable.empty()) {
+      ASSIGN_OR_RETURN(const bool hit, HitOrTakeTurn());
       if (hit) return absl::OkStatus();
     }
     if (step_.require_cache) RETURN_IF_ERROR(cache_failure_);
@@ -48,68 +53,87 @@ class StepRunner {
   }
 
  private:
-  void Notify(absl::string_view message) const {
-    if (step_.notify) step_.notify(message);
-  }
-
   void NotifyDisplaced(absl::Span<const std::string> places) const {
-    if (!places.empty()) Notify(DescribeDisplaced(session_.workspace, places));
+    if (!places.empty() && step_.notify)
+      step_.notify(DescribeDisplaced(session_.workspace, places));
   }
 
   absl::Status Prepare() {
-    ASSIGN_OR_RETURN(DeclaredPaths paths, ResolvePaths(session_, step_, work_));
-    uncacheable_ = std::move(paths.uncacheable);
-    std::vector<std::string> locked = PathsOf(paths.outputs);
-    for (const std::string& path : locked) {
-      RETURN_IF_ERROR(MakeDirectories(std::string(ParentOf(path))));
-    }
-    ASSIGN_OR_RETURN(inputs_, DeclaredInputs::Read(
-                                  session_, std::move(paths.inputs), locked));
-    declaration_ = Declare(step_, inputs_, std::move(paths.outputs));
+    ASSIGN_OR_RETURN(declared_, Declared::Resolve(session_, step_, work_));
+    RETURN_IF_ERROR(declared_.MakeParents().status());
+    RETURN_IF_ERROR(declared_.ReadInputs(session_));
+    std::vector<std::string> locked = PathsOf(declared_.declaration.outputs);
     // The same step in the same place may share outputs that it didn't declare.
-    lock_name_ = Hash::Of(session_.workspace.root() +
-                          declaration_.recipe.fingerprint().ToString())
-                     .ToString();
-    if (uncacheable_.empty()) locked.push_back(lock_name_);
+    lock_name_ =
+        Hash::Of(session_.workspace.root() + declared_.fingerprint.ToString())
+            .ToString();
+    if (declared_.uncacheable.empty()) locked.push_back(lock_name_);
+    bool waited = false;
     // Without the local directory there are no locks, and the step still runs.
     lock_ = LockPaths(session_.local_directory, locked, [&] {
-              Notify("waiting for another step that writes the same outputs");
+              waited = true;
+              if (step_.on_wait)
+                step_.on_wait(
+                    "waiting for another step that writes the same outputs");
             }).value_or(Descriptor());
-    return absl::OkStatus();
+    return waited ? declared_.ReadInputs(session_) : absl::OkStatus();
   }
 
-  // An error ends the step. The cache's own failures are only noted.
+  absl::StatusOr<bool> HitOrTakeTurn() {
+    ASSIGN_OR_RETURN(const bool hit, TryHit());
+    if (hit || !cache_failure_.ok() || !result_.reason.empty()) return hit;
+    if (!IsInsideStep(declared_.fingerprint)) {
+      ASSIGN_OR_RETURN(
+          Turn turn,
+          TakeTurn(session_, step_, keying_, declared_.fingerprint,
+                   [&](bool waited) -> absl::StatusOr<bool> {
+                     if (waited)
+                       RETURN_IF_ERROR(declared_.ReadInputs(session_));
+                     return TryHit();
+                   }));
+      if (turn.hit) return true;
+      lease_ = std::move(turn.lease);
+    }
+    if (result_.reason.empty()) ExplainMiss();
+    return false;
+  }
+
+  // An error ends the step. The cache's own failures are only noted. If the
+  // step is to run for another reason than a miss, the result gets that reason.
   absl::StatusOr<bool> TryHit() {
     std::optional<Match> match;
     cache_failure_ = GuardAgainstOutage(session_, step_.require_cache, [&] {
       if (step_.refresh) {
-        ASSIGN_OR_RETURN(replaces_, keying_.FindAll(declaration_));
+        result_.reason = "refreshed";
+        ASSIGN_OR_RETURN(replaces_, keying_.FindAll(declared_.declaration));
       } else {
-        ASSIGN_OR_RETURN(match, keying_.Find(declaration_));
+        declared_.declaration.peek = step_.verify;
+        ASSIGN_OR_RETURN(match, keying_.Find(declared_.declaration));
       }
       return absl::OkStatus();
     });
     RETURN_IF_ERROR(session_.activity.CheckCancelled());
-    result_.reason = step_.refresh ? "refreshed" : "not in the cache";
-    if (!match) return false;
-
-    session_.remote.set_patience(absl::Seconds(2));
-    Streams streams(session_.local_directory);
-    const auto displaced =
-        RestoreMatch(session_, declaration_, *match, lock_name_, streams);
-    if (!displaced.ok()) {
-      RETURN_IF_ERROR(session_.activity.CheckCancelled());
-      NoteFailedRestore(match->hit.entry, displaced.status());
-      return false;
+    if (match && step_.verify) {
+      result_.reason = "verified: the same result";
+      to_verify_ = std::exchange(match, std::nullopt);
     }
-    result_ = {StepResult::Outcome::kHit, "", match->hit.entry.fingerprint(),
-               std::move(match->hit.entry)};
-    NotifyDisplaced(*displaced);
-    if (work_.replay) RETURN_IF_ERROR(work_.replay(streams));
-    return true;
+    return match ? Restore(*match) : false;
   }
 
-  void NoteFailedRestore(const Entry& entry, const absl::Status& status) {
+  absl::StatusOr<bool> Restore(Match& match) {
+    session_.remote.set_patience(absl::Seconds(2));
+    Streams streams(session_.local_directory);
+    const auto displaced = RestoreMatch(session_, declared_.declaration, match,
+                                        step_, lock_name_, streams);
+    const Entry& entry = match.hit.entry;
+    if (displaced.ok()) {
+      result_ = {StepResult::Outcome::kHit, "", entry.fingerprint(), entry};
+      NotifyDisplaced(*displaced);
+      if (work_.replay) RETURN_IF_ERROR(work_.replay(streams));
+      return true;
+    }
+    RETURN_IF_ERROR(session_.activity.CheckCancelled());
+    const absl::Status& status = displaced.status();
     result_.reason =
         absl::StrCat("it couldn't be restored: ", status.message());
     if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) {
@@ -118,94 +142,117 @@ class StepRunner {
       ReportDamagedEntry(session_, entry);
       replaces_.push_back(entry.fingerprint());
     }
+    return false;
+  }
+
+  void ExplainMiss() {
+    constexpr uint32_t kRunsCompared = 3;
+    result_.reason = "not in the cache";
+    if (!step_.explain_miss || !cache_failure_.ok()) return;
+    const auto nearest =
+        FindNearest(session_, keying_, declared_.declaration, kRunsCompared);
+    if (!nearest.ok()) return;
+    result_.reason = DescribeMiss(keying_, *nearest);
+    if (*nearest && (*nearest)->entry.provenance.duration >= kLongStep &&
+        step_.on_wait) {
+      step_.on_wait(
+          absl::StrCat("running, which last took ",
+                       FormatElapsed((*nearest)->entry.provenance.duration),
+                       ": ", result_.reason));
+    }
   }
 
   absl::Status ComputeAndStore() {
-    OutputGuard guard(session_, declaration_.outputs);
+    OutputGuard guard(session_, declared_.declaration.outputs);
     Streams streams(session_.local_directory);
-    const absl::Time start = absl::Now();
-    const absl::StatusOr<std::string> unstorable = Compute(guard, streams);
-    const absl::Duration duration = absl::Now() - start;
-    if (!unstorable.ok()) {
+    const absl::StatusOr<FinishedRun> run = Compute(guard, streams);
+    if (!run.ok()) {
       const auto displaced = guard.PutBackEarlier();
-      displaced.ok() ? NotifyDisplaced(*displaced)
-                     : Notify(displaced.status().message());
-      return unstorable.status();
+      if (!displaced.ok() && step_.notify)
+        step_.notify(displaced.status().message());
+      NotifyDisplaced(displaced.value_or(std::vector<std::string>()));
+      return run.status();
     }
-    const absl::StatusOr<Draft> draft =
-        MakeDraft(guard, streams, *unstorable, duration);
+    absl::StatusOr<Draft> draft =
+        MakeDraft(session_, step_, declared_, keying_, *run);
     NotifyDisplaced(guard.KeepNew());
-    if (draft.ok())
-      result_.fingerprint = draft->publication.entry.fingerprint();
     const absl::Status stored =
-        draft.ok() ? Store(*draft, duration) : draft.status();
+        draft.ok() ? Store(*draft, run->duration) : draft.status();
     if (!stored.ok()) result_.reason = std::string(stored.message());
+    if (lease_)
+      lease_->End(result_.entry ? Lease::Ending::kDone
+                                : Lease::Ending::kUnstorable);
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> Compute(OutputGuard& guard, Streams& streams) {
-    RETURN_IF_ERROR(guard.Clear());
-    ASSIGN_OR_RETURN(std::string unstorable,
-                     work_.compute(declaration_, streams));
-    RETURN_IF_ERROR(guard.CheckAllWritten());
-    return uncacheable_.empty() ? std::move(unstorable) : uncacheable_;
-  }
-
-  absl::StatusOr<Draft> MakeDraft(const OutputGuard& guard,
-                                  const Streams& streams,
-                                  const std::string& unstorable,
-                                  absl::Duration duration) {
-    Capture capture(session_);
-    const Secrets secrets(CurrentVariables());
-    secrets.AddNeedles(capture.search());
-    keying_.AddNeedles(capture.search());
-    // Also when nothing is stored: this is what marks the files as the step's.
-    ASSIGN_OR_RETURN(std::vector<NamedSnapshot> outputs, guard.TakeSnapshots());
-    const absl::Status written = capture.AddWritten(std::move(outputs));
-    if (!unstorable.empty()) return FailedPrecondition(unstorable);
-    RETURN_IF_ERROR(written);
-    RETURN_IF_ERROR(inputs_.CheckUnchanged(session_));
-    RETURN_IF_ERROR(capture.AddStreams(streams.output, streams.error));
-    RETURN_IF_ERROR(
-        Secrets::CheckNoUrlPassword(streams.output, "standard output"));
-    RETURN_IF_ERROR(
-        Secrets::CheckNoUrlPassword(streams.error, "standard error"));
-    capture.AddContentKeys(EntryKey::Role::kUsed, inputs_.Digests());
-    ASSIGN_OR_RETURN(const Recipe recipe,
-                     keying_.Conclude(declaration_, capture));
-    RETURN_IF_ERROR(
-        secrets.CheckNotFound(capture.search(), "the step's output"));
-    ASSIGN_OR_RETURN(
-        Draft draft,
-        std::move(capture).Finish(
-            recipe, {.duration = std::max(duration, absl::Microseconds(1)),
-                     .label = step_.label,
-                     .summary = step_.summary}));
-    draft.publication.replaces = replaces_;
-    if (step_.refresh) {
-      draft.publication.replaces.push_back(
-          draft.publication.entry.fingerprint());
+  absl::StatusOr<FinishedRun> Compute(OutputGuard& guard, Streams& streams) {
+    ASSIGN_OR_RETURN(const bool fetched, declared_.inputs.FetchLazy(session_));
+    if (fetched) RETURN_IF_ERROR(declared_.ReadInputs(session_));
+    // A step that finds its work done would verify nothing.
+    RETURN_IF_ERROR(guard.Clear(to_verify_ ? to_verify_->already_done
+                                           : std::vector<std::string>()));
+    const Declaration& declaration = declared_.declaration;
+    const InsideStep inside(declared_.fingerprint);
+    if (lease_) {
+      keying_.ShareProgress(declaration, [this](std::string progress) {
+        lease_->Share(std::move(progress));
+      });
     }
-    return draft;
+    const absl::Time start = absl::Now();
+    absl::StatusOr<std::string> unstorable =
+        work_.compute(declaration, streams);
+    const absl::Duration duration = absl::Now() - start;
+    keying_.ShareProgress(declaration, nullptr);
+    RETURN_IF_ERROR(unstorable.status());
+    RETURN_IF_ERROR(guard.CheckAllWritten());
+    return FinishedRun{guard, streams, duration,
+                       declared_.uncacheable.empty() ? *std::move(unstorable)
+                                                     : declared_.uncacheable};
   }
 
-  absl::Status Store(const Draft& draft, absl::Duration duration) {
-    if (duration < kWorthAnotherTry) RETURN_IF_ERROR(cache_failure_);
+  absl::Status Store(Draft& draft, absl::Duration duration) {
+    result_.fingerprint = draft.publication.entry.fingerprint();
+    if (duration < kLongStep) RETURN_IF_ERROR(cache_failure_);
     // Long work is worth waiting out a restart for.
     session_.remote.set_patience(
         std::clamp(duration / 10, absl::Milliseconds(500), absl::Minutes(1)));
-    ASSIGN_OR_RETURN(Published published,
-                     UploadAndPublish(session_.connection(), draft));
-    result_.entry = std::move(published.entry);
-    if (published.outcome == Published::Outcome::kConflict) {
-      return absl::AlreadyExistsError(absl::StrCat(
-          "the cache has other bytes from ",
-          Printable(result_.entry->provenance.user),
-          " for the same recipe, so the step isn't reproducible; yours stay "
-          "here, and --refresh replaces the cache's"));
+    draft.publication.replaces = replaces_;
+    if (step_.refresh)
+      draft.publication.replaces.push_back(*result_.fingerprint);
+    if (to_verify_) {
+      ASSIGN_OR_RETURN(
+          result_.differing,
+          FindDifferingOutputs(session_, draft, to_verify_->hit.entry));
+    }
+    // Also after verifying, so that the daemon counts a conflict.
+    absl::StatusOr<Published> published =
+        UploadAndPublish(session_.connection(), draft);
+    if (result_.differing && !result_.differing->empty()) {
+      result_.entry = to_verify_->hit.entry;
+      return Conflict(*result_.differing);
+    }
+    RETURN_IF_ERROR(published.status());
+    result_.entry = std::move(published->entry);
+    if (published->outcome == Published::Outcome::kConflict) {
+      return Conflict(FindDifferingOutputs(session_, draft, *result_.entry)
+                          .value_or(std::vector<std::string>()));
     }
     result_.outcome = StepResult::Outcome::kStored;
     return absl::OkStatus();
+  }
+
+  absl::Status Conflict(absl::Span<const std::string> differing) const {
+    constexpr size_t kNamed = 5;
+    std::vector<std::string> names;
+    for (const std::string& name : differing.subspan(0, kNamed))
+      names.push_back(Quote(name));
+    if (differing.size() > kNamed)
+      names.push_back(absl::StrCat("and ", differing.size() - kNamed, " more"));
+    return absl::AlreadyExistsError(absl::StrCat(
+        "the step isn't reproducible: ",
+        Printable(result_.entry->provenance.user), " stored another ",
+        names.empty() ? "result" : absl::StrJoin(names, ", "),
+        " for it; yours stays here, and --refresh replaces the cache's"));
   }
 
   Session& session_;
@@ -214,19 +261,23 @@ class StepRunner {
   Keying& keying_;
   StepResult& result_;
 
-  DeclaredInputs inputs_;
-  Declaration declaration_;
-  std::string uncacheable_;
+  Declared declared_;
   std::string lock_name_;
   Descriptor lock_;
+  std::unique_ptr<Lease> lease_;
   absl::Status cache_failure_;
   std::vector<Fingerprint> replaces_;
+  std::optional<Match> to_verify_;
 };
 
 }  // namespace
 
 absl::Status RunStep(Session& session, const Step& step, const Work& work,
                      Keying& keying, StepResult& result) {
+  if (step.refresh && step.verify) {
+    return InvalidArgument(
+        "a step can't both replace its result and verify it");
+  }
   absl::Status status = StepRunner(session, step, work, keying, result).Run();
   if (!status.ok()) result.reason = std::string(status.message());
   return status;

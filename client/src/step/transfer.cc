@@ -10,19 +10,23 @@
 #include "client/src/step/capture.h"
 #include "client/src/step/declared_inputs.h"
 #include "client/src/step/declared_outputs.h"
+#include "client/src/step/nearest.h"
 #include "common/status.h"
 #include "common/text.h"
 
 namespace hasrun {
 namespace {
 
-absl::StatusOr<NamedSnapshot> SnapshotOf(const Workspace& workspace,
+absl::StatusOr<NamedSnapshot> SnapshotOf(Session& session,
                                          const std::string& typed) {
+  const Workspace& workspace = session.workspace;
+  LazyFiles lazy(session);
   if (typed.empty()) return InvalidArgument("a path is empty");
   std::string name = workspace.NameFor(typed);
   const std::string path = workspace.PathOf(name);
   ASSIGN_OR_RETURN(Snapshot snapshot,
-                   Snapshot::Take(RealPath(path).value_or(path), {}));
+                   Snapshot::Take(RealPath(path).value_or(path),
+                                  {.see_lazy = lazy.AsSeer()}));
   return NamedSnapshot{std::move(name), std::move(snapshot)};
 }
 
@@ -33,7 +37,7 @@ absl::StatusOr<std::vector<Output>> DescribePaths(
   std::vector<NamedSnapshot> named(paths.size());
   std::vector<Snapshot*> snapshots;
   for (size_t i = 0; i < paths.size(); ++i) {
-    ASSIGN_OR_RETURN(named[i], SnapshotOf(session.workspace, paths[i]));
+    ASSIGN_OR_RETURN(named[i], SnapshotOf(session, paths[i]));
     snapshots.push_back(&named[i].snapshot);
   }
   IdentifyTogether(snapshots, [&](absl::Span<LocalFile> files) {
@@ -55,7 +59,7 @@ absl::StatusOr<Published> StorePaths(Session& session,
   std::vector<NamedSnapshot> outputs;
   std::set<std::string> names;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(NamedSnapshot named, SnapshotOf(session.workspace, path));
+    ASSIGN_OR_RETURN(NamedSnapshot named, SnapshotOf(session, path));
     if (named.name == "." || IsProtectedPath(named.name)) {
       return InvalidArgument(Quote(path),
                              " could never be restored, since it is "
@@ -72,6 +76,7 @@ absl::StatusOr<Published> StorePaths(Session& session,
                   DescribeContent(output.kind, output.digest));
     }
   }
+  AddSimilarKeys(*recipe, *recipe, capture);
   ASSIGN_OR_RETURN(
       const Draft draft,
       std::move(capture).Finish(

@@ -1,11 +1,18 @@
 #include "client/src/trace/recorder.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/src/base/paths.h"
+#include "client/src/config/workspace.h"
+#include "client/src/local/pointer.h"
 #include "client/src/trace/addresses.h"
+#include "client/src/trace/hide_own_files.h"
 
 namespace hasrun {
 namespace {
@@ -30,35 +37,44 @@ bool IsChannel(const Stamp& stamp) {
 
 bool Recorder::Begin(Tracee& tracee, const SystemCall& call,
                      const CallArguments& arguments) {
-  Call pending{{}, static_cast<int>(arguments[0])};
-  for (Access& access : ReadCall(tracee, call, arguments, resolver_)) {
+  Call pending{{}, arguments};
+  std::vector<Access> accesses = ReadCall(tracee, call, arguments, resolver_);
+  while (FetchPointers(accesses))
+    accesses = ReadCall(tracee, call, arguments, resolver_);
+  for (Access& access : accesses) {
     if (access.op == Op::kWrite &&
         (IsChannel(access.before) || IsKernels(access))) {
       access.op = Op::kRead;
     }
     access.sequence = next_sequence_++;
+    pending.shows_own_files |=
+        call.number == SYS_getdents64 && access.op == Op::kList &&
+        ::access(JoinPath(access.real, kOwnDirectory).c_str(), F_OK) == 0;
     if (access.changes() || access.op == Op::kBind) {
       pending.accesses.push_back(std::move(access));
     } else if (Prepare(access)) {
       recorded_.push_back(std::move(access));
     }
   }
-  if (pending.accesses.empty()) return false;
+  if (pending.accesses.empty() && !pending.shows_own_files) return false;
   unfinished_[tracee.id()] = std::move(pending);
   return true;
 }
 
-void Recorder::End(const Tracee& tracee, int64_t result) {
+void Recorder::End(Tracee& tracee, int64_t result) {
   auto finished = unfinished_.extract(tracee.id());
   if (finished.empty() || WillRestart(result)) return;
-  for (Access& access : finished.mapped().accesses) {
+  Call& call = finished.mapped();
+  if (call.shows_own_files && result > 0)
+    HideOwnFiles(tracee, call.arguments[1], result);
+  for (Access& access : call.accesses) {
     if (result < 0) {
       access.flags |= Access::kFailed;
       if (access.has_path() && !access.before.exists())
         RecordParent(tracee, access);
     } else if (access.op == Op::kBind) {
       std::string bound =
-          BoundAddress(tracee, finished.mapped().first_argument);
+          BoundAddress(tracee, static_cast<int>(call.arguments[0]));
       if (!bound.empty()) access.detail = std::move(bound);
     } else {
       written_.insert(access.real);
@@ -69,6 +85,34 @@ void Recorder::End(const Tracee& tracee, int64_t result) {
     }
     recorded_.push_back(std::move(access));
   }
+}
+
+bool Recorder::FetchPointers(absl::Span<const Access> accesses) {
+  bool fetched = false;
+  for (const Access& access : accesses) {
+    if (!access.has_path() || IsKernels(access) ||
+        IsWithin(access.real, "/usr"))
+      continue;
+    // Asking once is enough, whatever came of it.
+    if (access.op == Op::kList) {
+      if (!fetched_.insert(access.real + "/").second ||
+          !absl::StrContains(
+              ReadListing(access.real).value_or(""),
+              absl::StrCat(kPointerSuffix, absl::string_view("", 1)))) {
+        continue;
+      }
+    } else if (access.before.exists()) {
+      continue;
+    } else if (const std::string pointer =
+                   PointerPathFor(TopmostMissing(access.real));
+               ::access(pointer.c_str(), F_OK) != 0 ||
+               !fetched_.insert(pointer).second) {
+      continue;
+    }
+    fetch_(access);
+    fetched = true;
+  }
+  return fetched;
 }
 
 // Making a file fails if its directory is missing, which is then an input.

@@ -2,6 +2,7 @@
 #define HASRUN_CLIENT_SRC_TRACE_RECORDER_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,11 +16,17 @@ namespace hasrun {
 // Turns the calls of a command's processes into accesses, leaving out repeats.
 class Recorder {
  public:
+  // `fetch` gets an access that meets a pointer, and returns once the pointer
+  // has given way to its file.
+  explicit Recorder(std::function<void(const Access&)> fetch =
+                        [](const Access&) {})
+      : fetch_(std::move(fetch)) {}
+
   // Returns whether it needs to hear how the call ends.
   bool Begin(Tracee& tracee, const SystemCall& call,
              const CallArguments& arguments);
   // `result` is the call's own: negative for an error.
-  void End(const Tracee& tracee, int64_t result);
+  void End(Tracee& tracee, int64_t result);
   // For a process that is gone.
   void Abandon(pid_t id);
 
@@ -33,17 +40,22 @@ class Recorder {
  private:
   struct Call {
     std::vector<Access> accesses;
-    int first_argument = 0;
+    CallArguments arguments;
+    // It lists a directory that holds files of hasrun's.
+    bool shows_own_files = false;
   };
 
+  bool FetchPointers(absl::Span<const Access> accesses);
   void RecordParent(const Tracee& tracee, const Access& failed);
   // Returns false for a repeat.
   bool Prepare(Access& look);
 
+  const std::function<void(const Access&)> fetch_;
   Resolver resolver_;
   absl::flat_hash_map<pid_t, Call> unfinished_;
   absl::flat_hash_set<std::string> seen_;
   absl::flat_hash_set<std::string> written_;
+  absl::flat_hash_set<std::string> fetched_;
   std::vector<Access> recorded_;
   uint64_t next_sequence_ = 0;
 };

@@ -18,6 +18,8 @@ struct TraceMessage {
     // `number` is the command's process id.
     kStarted,
     kAccesses,
+    // The one access meets a pointer. The command waits for this as the answer.
+    kFetch,
     // `number` is its status as waitpid gives it. This is the last message.
     kEnded,
   };

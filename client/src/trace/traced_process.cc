@@ -1,5 +1,6 @@
 #include "client/src/trace/traced_process.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <utility>
@@ -12,17 +13,22 @@ namespace {
 
 class TracedProcess : public Process {
  public:
-  TracedProcess(pid_t id, TraceChannel channel,
-                std::function<void(std::vector<Access>)> on_accesses)
-      : id_(id),
-        channel_(std::move(channel)),
-        on_accesses_(std::move(on_accesses)) {}
+  TracedProcess(pid_t id, TraceChannel channel, TraceListener listener)
+      : id_(id), channel_(std::move(channel)), listener_(std::move(listener)) {}
 
   pid_t id() const override { return id_; }
   absl::StatusOr<int> Wait() override {
     while (true) {
       ASSIGN_OR_RETURN(TraceMessage message, channel_.Receive());
-      on_accesses_(std::move(message.accesses));
+      if (message.kind == TraceMessage::Kind::kFetch) {
+        const absl::Status fetched =
+            listener_.on_pointer(message.accesses.front());
+        if (!fetched.ok()) shutdown(channel_.fd(), SHUT_RDWR);
+        RETURN_IF_ERROR(fetched);
+        RETURN_IF_ERROR(channel_.Send({TraceMessage::Kind::kFetch}));
+        continue;
+      }
+      listener_.on_accesses(std::move(message.accesses));
       if (message.kind == TraceMessage::Kind::kEnded) return message.number;
     }
   }
@@ -30,7 +36,7 @@ class TracedProcess : public Process {
  private:
   const pid_t id_;
   const TraceChannel channel_;
-  const std::function<void(std::vector<Access>)> on_accesses_;
+  const TraceListener listener_;
 };
 
 }  // namespace
@@ -40,7 +46,7 @@ class TracedProcess : public Process {
 // malloc.
 absl::StatusOr<std::unique_ptr<Process>> StartTraced(
     const Launch& launch, const std::string& local_directory,
-    std::function<void(std::vector<Access>)> on_accesses) {
+    TraceListener listener) {
   ASSIGN_OR_RETURN(auto channels, TraceChannel::CreatePair());
   {
     const TraceChannel tracers_end = std::move(channels.second);
@@ -50,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Process>> StartTraced(
   }
   ASSIGN_OR_RETURN(const TraceMessage started, channels.first.Receive());
   return std::make_unique<TracedProcess>(
-      started.number, std::move(channels.first), std::move(on_accesses));
+      started.number, std::move(channels.first), std::move(listener));
 }
 
 }  // namespace hasrun

@@ -12,12 +12,21 @@
 
 namespace hasrun {
 
-// Starts a command under a tracer. During Wait, `on_accesses` gets all that its
-// processes do, a batch at a time and not quite in `sequence` order. They are
-// killed if the calling thread ends before the command does.
+// Both are called during Wait.
+struct TraceListener {
+  // Gets all that the command's processes do, a batch at a time and not quite
+  // in `sequence` order.
+  std::function<void(std::vector<Access>)> on_accesses;
+  // Must replace the pointers that an access is about to meet. An error ends
+  // the command, and is Wait's.
+  std::function<absl::Status(const Access&)> on_pointer;
+};
+
+// Starts a command under a tracer. Its processes are killed if the calling
+// thread ends before it does.
 absl::StatusOr<std::unique_ptr<Process>> StartTraced(
     const Launch& launch, const std::string& local_directory,
-    std::function<void(std::vector<Access>)> on_accesses);
+    TraceListener listener);
 
 }  // namespace hasrun
 

@@ -54,7 +54,13 @@ std::optional<__ptrace_syscall_info> CallOf(pid_t id) {
 class Tracer {
  public:
   Tracer(const TraceChannel& channel, const std::string& local_directory)
-      : channel_(channel), local_directory_(local_directory) {}
+      : channel_(channel),
+        local_directory_(local_directory),
+        recorder_([this](const Access& access) {
+          Send({TraceMessage::Kind::kFetch, 0, {access}});
+          // Without its input the command must not go on, and it ends with us.
+          if (!channel_.Receive().ok()) _exit(1);
+        }) {}
 
   // The command runs even if it can't be traced.
   void Start(const Launch& launch) {

@@ -82,6 +82,20 @@ absl::StatusOr<std::vector<size_t>> FindMissingBlobs(
   return missing;
 }
 
+absl::StatusOr<bool> HoldBlobs(Connection& connection,
+                               absl::Span<const Digest> digests) {
+  for (size_t first = 0; first < digests.size(); first += limits::kBatchItems) {
+    ASSIGN_OR_RETURN(
+        const v1::HoldResponse response,
+        connection.Call(
+            TimeoutFor(0), &Stub::Hold,
+            RequestFor<v1::HoldRequest>(
+                connection, digests.subspan(first, limits::kBatchItems))));
+    if (!response.missing().empty()) return false;
+  }
+  return true;
+}
+
 absl::Status WriteBlobBatch(Connection& connection,
                             std::vector<std::pair<Digest, std::string>> blobs) {
   v1::WriteBatchRequest request;

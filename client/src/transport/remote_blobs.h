@@ -20,6 +20,10 @@ class Connection;
 absl::StatusOr<std::vector<size_t>> FindMissingBlobs(
     Connection& connection, absl::Span<const Digest> digests);
 
+// Has the server keep blobs for a lazy hit. Returns whether it has them all.
+absl::StatusOr<bool> HoldBlobs(Connection& connection,
+                               absl::Span<const Digest> digests);
+
 // The blobs of these two must fit in one batch. A missing one reads as empty.
 absl::Status WriteBlobBatch(Connection& connection,
                             std::vector<std::pair<Digest, std::string>> blobs);

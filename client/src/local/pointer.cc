@@ -1,0 +1,92 @@
+#include "client/src/local/pointer.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/src/base/paths.h"
+#include "common/files.h"
+#include "common/limits.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+constexpr absl::string_view kFirstLine = "hasrun pointer 1";
+// In the order of Output::Kind.
+constexpr std::array<absl::string_view, 3> kPointedKinds = {
+    "file", "executable", "tree"};
+constexpr size_t kLargestPointerBytes = 8 * limits::kKiB;
+
+}  // namespace
+
+std::string Pointer::Encode() const {
+  return absl::StrCat(
+      kFirstLine, "\nkind ", kPointedKinds[static_cast<size_t>(kind)],
+      "\ndigest ", digest.ToString(), "\nstep ", step.ToString(), "\nsummary ",
+      Printable(summary.substr(0, limits::kProvenanceTextBytes)), "\n");
+}
+
+absl::StatusOr<Pointer> Pointer::Decode(absl::string_view text) {
+  if (!absl::ConsumePrefix(&text, kFirstLine) || text.empty() ||
+      !absl::ascii_isspace(text[0])) {
+    return InvalidArgument("it is no pointer");
+  }
+  std::map<absl::string_view, absl::string_view> lines;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    lines.insert(std::pair<absl::string_view, absl::string_view>(absl::StrSplit(
+        absl::StripAsciiWhitespace(line), absl::MaxSplits(' ', 1))));
+  }
+  const auto* kind =
+      std::find(kPointedKinds.begin(), kPointedKinds.end(), lines["kind"]);
+  if (kind == kPointedKinds.end())
+    return InvalidArgument("the pointer is of an unknown kind");
+  Pointer pointer{static_cast<Output::Kind>(kind - kPointedKinds.begin())};
+  ASSIGN_OR_RETURN(pointer.digest, Digest::Parse(lines["digest"]));
+  ASSIGN_OR_RETURN(pointer.step, Hash::Parse(lines["step"]));
+  pointer.summary = std::string(lines["summary"]);
+  return pointer;
+}
+
+std::string PointerPathFor(absl::string_view path) {
+  return absl::StrCat(path, kPointerSuffix);
+}
+
+std::optional<absl::string_view> PointedName(absl::string_view name) {
+  if (!absl::ConsumeSuffix(&name, kPointerSuffix) || name.empty() ||
+      name == "." || name == "..") {
+    return std::nullopt;
+  }
+  return name;
+}
+
+std::optional<Pointer> ReadPointer(const std::string& pointer_path) {
+  struct stat status;
+  if (lstat(pointer_path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return std::nullopt;
+  absl::StatusOr<Pointer> pointer = Pointer::Decode(
+      ReadFile(pointer_path, kLargestPointerBytes).value_or(""));
+  return pointer.ok() ? std::optional(*std::move(pointer)) : std::nullopt;
+}
+
+void DropPointer(absl::string_view path) {
+  const std::string pointer_path = PointerPathFor(path);
+  if (ReadPointer(pointer_path)) unlink(pointer_path.c_str());
+}
+
+std::string TopmostMissing(std::string path) {
+  while (true) {
+    std::string parent(ParentOf(path));
+    if (parent.size() <= 1 || access(parent.c_str(), F_OK) == 0) return path;
+    path = std::move(parent);
+  }
+}
+
+}  // namespace hasrun
