@@ -1,7 +1,12 @@
+#include <sys/stat.h>
+
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <utility>
 
+#include "common/files.h"
+#include "common/limits.h"
 #include "hasrun/v1/blobs.pb.h"
 #include "proto/convert.h"
 #include "server/rpc/streams.h"
@@ -12,6 +17,16 @@ namespace {
 constexpr Method kWrite{"Write", Role::kWriter, Lane::kWrite};
 // How far receiving may run ahead of hashing and of writing.
 constexpr size_t kWindowPieces = 4;
+
+// Invalid unless `path` is a regular file of the blob's size.
+Descriptor OpenSource(const std::string& path, const Digest& digest) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      static_cast<uint64_t>(status.st_size) != digest.size_bytes()) {
+    return {};
+  }
+  return Open(path, O_RDONLY | O_NONBLOCK).value_or(Descriptor());
+}
 
 // Receives, hashes and writes at the same time. Whichever of the three ends a
 // step calls Advance, which starts all that can start.
@@ -46,6 +61,7 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
     AdvanceAndUnlock();
   }
 
+  void OnCancel() override { cancelled_ = true; }
   void OnDone() override { delete this; }
 
  private:
@@ -61,6 +77,12 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
     ASSIGN_OR_RETURN(const Caller caller,
                      call_.Admit(request.namespace_name()));
     ASSIGN_OR_RETURN(const Digest digest, FromProto(request.digest()));
+    if (!request.source_path().empty()) {
+      if (caller.local) source_ = OpenSource(request.source_path(), digest);
+      if (!source_.valid())
+        return FailedPrecondition(
+            "the server can't copy that file; send its bytes");
+    }
     return cache_.uploads.Begin(caller.scope, digest, request.upload_id(),
                                 request.offset());
   }
@@ -73,8 +95,24 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
       return Reply(Uploads::Progress{request.digest().size_bytes(), true});
     }
     upload_ = *upload;
+    source_offset_ = request.offset();
     mutex_.Lock();
     expected_bytes_ = request.digest().size_bytes() - request.offset();
+    Enqueue(request);
+    AdvanceAndUnlock();
+  }
+
+  // Takes the place of receiving, and spares the copies through the socket.
+  void ReadSource() {
+    v1::WriteRequest request;
+    std::string& data = *request.mutable_data();
+    data.resize(limits::kChunkBytes);
+    data.resize(ReadAt(source_.get(), source_offset_, absl::MakeSpan(data))
+                    .value_or(0));
+    source_offset_ += data.size();
+    mutex_.Lock();
+    receiving_ = false;
+    stream_ended_ = data.empty() || cancelled_;
     Enqueue(request);
     AdvanceAndUnlock();
   }
@@ -105,10 +143,15 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
     const bool end =
         !wants_more && !receiving_ && !hashing_.busy && !storing_.busy;
     const absl::Status failure = failure_;
+    const bool from_file = source_.valid();
     Dispatcher& dispatcher = dispatcher_;
     mutex_.Unlock();
 
-    if (receive) StartRead(&incoming_);
+    if (receive && from_file) {
+      dispatcher.Run(Lane::kTransfer, [this] { ReadSource(); });
+    } else if (receive) {
+      StartRead(&incoming_);
+    }
     if (to_hash) {
       dispatcher.Run(Lane::kTransfer, [this, to_hash] {
         upload_->Hash(*to_hash);
@@ -157,6 +200,9 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
   Dispatcher::Call call_;
   grpc::ByteBuffer incoming_;
   Upload* upload_ = nullptr;
+  Descriptor source_;
+  uint64_t source_offset_ = 0;
+  std::atomic<bool> cancelled_ = false;
 
   absl::Mutex mutex_;
   // Both guarded by mutex_.

@@ -96,3 +96,12 @@ def test_verifying_clears_the_work_that_a_step_would_skip(user):
     command = ["--", "sh", "-c", f"[ -e out ] || {NONCE} > out"]
     user.hasrun("run", *command)
     assert "'out'" in user.hasrun("run", "--verify", *command).err
+
+
+def test_refreshing_clears_it_too(user, teammate):
+    command = ["--", "sh", "-c", f"[ -e out ] || {NONCE} > out"]
+    user.hasrun("run", *command)
+    first = user.read("out")
+    user.hasrun("run", "--refresh", *command)
+    assert teammate.hasrun("run", *command).err.startswith("hasrun: hit")
+    assert teammate.read("out") == user.read("out") != first

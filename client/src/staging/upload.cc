@@ -87,6 +87,12 @@ absl::Status Upload(Connection& connection, const Sources& sources) {
   const std::vector<Digest> digests = DigestsOf(sources);
   return TransferInBatches(digests, [&](size_t first, size_t count) {
     if (IsStreamed(digests[first])) {
+      // A spool's path means something to this process alone.
+      const std::string& path = sources[first]->path;
+      if (path.starts_with('/') && !path.starts_with("/proc/") &&
+          OfferFile(connection, digests[first], path)) {
+        return absl::OkStatus();
+      }
       SourceReader reader(*sources[first]);
       return WriteBlob(connection, digests[first],
                        [&](uint64_t offset, absl::Span<char> buffer) {

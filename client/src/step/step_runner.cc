@@ -106,16 +106,15 @@ class StepRunner {
       if (step_.refresh) {
         result_.reason = "refreshed";
         ASSIGN_OR_RETURN(replaces_, keying_.FindAll(declared_.declaration));
-      } else {
-        declared_.declaration.peek = step_.verify;
-        ASSIGN_OR_RETURN(match, keying_.Find(declared_.declaration));
       }
+      declared_.declaration.peek = step_.verify || step_.refresh;
+      ASSIGN_OR_RETURN(match, keying_.Find(declared_.declaration));
       return absl::OkStatus();
     });
     RETURN_IF_ERROR(session_.activity.CheckCancelled());
-    if (match && step_.verify) {
-      result_.reason = "verified: the same result";
-      to_verify_ = std::exchange(match, std::nullopt);
+    if (match && declared_.declaration.peek) {
+      if (step_.verify) result_.reason = "verified: the same result";
+      passed_over_ = std::exchange(match, std::nullopt);
     }
     return match ? Restore(*match) : false;
   }
@@ -188,9 +187,9 @@ class StepRunner {
   absl::StatusOr<FinishedRun> Compute(OutputGuard& guard, Streams& streams) {
     ASSIGN_OR_RETURN(const bool fetched, declared_.inputs.FetchLazy(session_));
     if (fetched) RETURN_IF_ERROR(declared_.ReadInputs(session_));
-    // A step that finds its work done would verify nothing.
-    RETURN_IF_ERROR(guard.Clear(to_verify_ ? to_verify_->already_done
-                                           : std::vector<std::string>()));
+    // A step that finds its work done would verify or refresh nothing.
+    RETURN_IF_ERROR(guard.Clear(passed_over_ ? passed_over_->already_done
+                                             : std::vector<std::string>()));
     const Declaration& declaration = declared_.declaration;
     const InsideStep inside(declared_.fingerprint);
     if (lease_) {
@@ -219,16 +218,16 @@ class StepRunner {
     draft.publication.replaces = replaces_;
     if (step_.refresh)
       draft.publication.replaces.push_back(*result_.fingerprint);
-    if (to_verify_) {
+    if (passed_over_ && step_.verify) {
       ASSIGN_OR_RETURN(
           result_.differing,
-          FindDifferingOutputs(session_, draft, to_verify_->hit.entry));
+          FindDifferingOutputs(session_, draft, passed_over_->hit.entry));
     }
     // Also after verifying, so that the daemon counts a conflict.
     absl::StatusOr<Published> published =
         UploadAndPublish(session_.connection(), draft);
     if (result_.differing && !result_.differing->empty()) {
-      result_.entry = to_verify_->hit.entry;
+      result_.entry = passed_over_->hit.entry;
       return Conflict(*result_.differing);
     }
     RETURN_IF_ERROR(published.status());
@@ -267,7 +266,8 @@ class StepRunner {
   std::unique_ptr<Lease> lease_;
   absl::Status cache_failure_;
   std::vector<Fingerprint> replaces_;
-  std::optional<Match> to_verify_;
+  // A hit that the step is to run in spite of.
+  std::optional<Match> passed_over_;
 };
 
 }  // namespace

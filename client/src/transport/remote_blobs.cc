@@ -37,6 +37,11 @@ Request RequestFor(const Connection& connection, const Digest& digest) {
   return request;
 }
 
+bool IsOnThisHost(const Connection& connection) {
+  const std::string& address = connection.settings().address;
+  return address.empty() || address.starts_with("unix:");
+}
+
 // A local failure must not pass for the server's, or be tried again.
 class LocalFailure {
  public:
@@ -171,13 +176,31 @@ absl::Status WriteBlob(
   return local.status();
 }
 
+bool OfferFile(Connection& connection, const Digest& digest,
+               const std::string& path) {
+  if (!IsOnThisHost(connection)) return false;
+  auto request = RequestFor<v1::WriteRequest>(connection, digest);
+  request.set_source_path(path);
+  v1::WriteResponse response;
+  const absl::Status status = connection.Call(
+      TimeoutFor(digest.size_bytes()),
+      [&](const Connection::Channel& channel, grpc::ClientContext& context) {
+        request.set_upload_id(RandomBytes(16));
+        const auto stream = Stub(channel).Write(&context, &response);
+        stream->WriteLast(request, {});
+        return FromGrpc(stream->Finish());
+      });
+  if (!status.ok() || !response.complete()) return false;
+  connection.activity().bytes_uploaded += digest.size_bytes();
+  return true;
+}
+
 absl::StatusOr<Descriptor> ReadBlob(
     Connection& connection, const Digest& digest,
     absl::FunctionRef<absl::Status(std::string&)> consume) {
-  const std::string& address = connection.settings().address;
   auto request = RequestFor<v1::ReadRequest>(connection, digest);
   // Another host's server has no business naming files on this one.
-  request.set_accept_path(address.empty() || address.starts_with("unix:"));
+  request.set_accept_path(IsOnThisHost(connection));
   LocalFailure local;
   std::string path;
   const auto attempt = [&](const Connection::Channel& channel,

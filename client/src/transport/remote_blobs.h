@@ -36,6 +36,11 @@ absl::Status WriteBlob(
     Connection& connection, const Digest& digest,
     absl::FunctionRef<absl::Status(uint64_t, absl::Span<char>)> fill);
 
+// Has a daemon on this host copy a blob from the file at an absolute `path`.
+// Returns whether it did; if not, stream the blob.
+bool OfferFile(Connection& connection, const Digest& digest,
+               const std::string& path);
+
 // Streams one blob down, resuming if the connection breaks. `consume` may take
 // each chunk's buffer. If the daemon is local and lets this process open the
 // blob's file, returns that instead and consumes nothing.
