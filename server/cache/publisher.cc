@@ -119,7 +119,6 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
                    ReadManifests(blobs_, scope, publication.blobs, parts));
   NewEntry entry = Describe(publication, std::move(parts),
                             std::move(manifests.trees), storage_.Now());
-  entry.ends_holds_until = storage_.NewHold().until;
 
   // The entry's sync covers these.
   RETURN_IF_ERROR(
@@ -127,6 +126,7 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
   if (!manifests.missing.empty()) {
     return AskForBlobs(storage_, scope, entry, std::move(manifests.missing));
   }
+  entry.ends_holds_until = storage_.NewHold().until;
   // A reference to a blob takes about as much as a key.
   size_t references = entry.keys.size() + entry.blobs.size();
   for (const TreeChildren& tree : entry.trees)
