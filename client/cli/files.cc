@@ -46,7 +46,7 @@ bool NamesAPath(Session& session, const std::string& operand) {
       absl::StrContains(operand, '@') ||
       (operand.size() >= 8 &&
        std::all_of(operand.begin(), operand.end(), absl::ascii_isxdigit));
-  return !could_name_an_entry ||
+  return (!could_name_an_entry && !operand.empty()) ||
          ReadPointer(PointerPathFor(TopmostMissing(path)));
 }
 

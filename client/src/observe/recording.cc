@@ -81,10 +81,16 @@ SpelledOut FindSpelledOut(const Caller& caller, absl::Span<const Need> needs,
   return spelled_out;
 }
 
-bool IsAsSeen(const Need& need, const Stamp& now) {
+bool IsAsSeen(const Need& need, const Stamp& now, const Roots& roots) {
   const Stamp& seen = need.seen;
   if (seen.is_file() || seen.is_symlink()) {
-    return need.restamped ? now.DiffersAtMostInChangeTime(seen) : now == seen;
+    // Package managers hard-link installed files, and never rewrite one in
+    // place.
+    const bool installed =
+        roots.InEnvironment(need.subject) ||
+        (IsSystemPath(need.subject) && !roots.InWorkspace(need.subject));
+    return need.restamped || installed ? now.DiffersAtMostInChangeTime(seen)
+                                       : now == seen;
   }
   return now.IsSameFile(seen) && (now.mode & S_IFMT) == (seen.mode & S_IFMT);
 }
@@ -157,7 +163,7 @@ absl::StatusOr<FilledList> Recording::Fill(
             ? now.value ==
                   filler_.ListingValue(*caller_.roots.PathFor(condition.name),
                                        need->detail, mask)
-            : IsAsSeen(*need, now.stamp);
+            : IsAsSeen(*need, now.stamp, caller_.roots);
     if (!same) {
       return absl::AbortedError(
           absl::StrCat(Quote(absl::StripPrefix(condition.name, "./")),
