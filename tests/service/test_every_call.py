@@ -58,7 +58,10 @@ class Api:
         return self.channel.stream_stream(path)(requests, metadata=headers, timeout=60)
 
     def outcome(self, name, join, namespace="default", **fields):
-        request = self.request(name, namespace_name=namespace, **fields)
+        fields["namespace_name"] = namespace
+        if name == "Lease":
+            fields = {"claim": fields}
+        request = self.request(name, **fields)
         return drain(self.open(name, join, iter([request])))[0]
 
 

@@ -22,8 +22,9 @@ def test_metrics_and_stats_tell_what_happened(service):
     assert metrics["hasrun_received_bytes_total"] == stats["bytes_uploaded"] >= 300000
     assert metrics["hasrun_sent_bytes_total"] == stats["bytes_downloaded"] >= 300000
     assert metrics['hasrun_namespace_bytes{name="default"}'] == stats["namespace"]["size_bytes"]
-    assert metrics['hasrun_calls_total{method="Lookup",code="OK"}'] == 3
-    assert metrics['hasrun_call_duration_seconds_bucket{method="Lookup",le="+Inf"}'] == 3
+    # A miss looks again once it has the lease.
+    assert metrics['hasrun_calls_total{method="Lookup",code="OK"}'] == 4
+    assert metrics['hasrun_call_duration_seconds_bucket{method="Lookup",le="+Inf"}'] == 4
     assert "2 of 3 results (67%)" in bob.hasrun("stats").out
 
 
