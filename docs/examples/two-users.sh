@@ -4,12 +4,6 @@
 # samtools and bcftools. `./dev demo` sees to all that.
 set -euo pipefail
 
-# hasrun caches no step that inherits a descriptor, and some terminals leak one.
-for descriptor in /proc/self/fd/*; do
-  descriptor=${descriptor##*/}
-  ((descriptor <= 2 || descriptor == 255)) || exec {descriptor}<&-
-done
-
 examples=/usr/share/doc/bowtie2/examples
 scratch=$(mktemp -d -p "${TMPDIR:-/var/tmp}" hasrun-demo.XXXXXX)
 

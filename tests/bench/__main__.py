@@ -43,7 +43,7 @@ def main() -> None:
     for group in groups:
         path += map(str, getattr(group, "NEEDS", Needs()).install())
 
-    # hasrun caches no step that inherits a descriptor, and shells leak some.
+    # Descriptors that the calling shell leaked could keep steps from being cached.
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
             os.set_inheritable(descriptor, descriptor <= 2)
