@@ -21,6 +21,7 @@ class InputFinder {
       : history_(history),
         roots_(circumstances.roots),
         stamp_now_(circumstances.stamp_now),
+        real_path_now_(circumstances.real_path_now),
         scope_(scope),
         findings_(findings),
         searches_(FindProgramSearches(history, circumstances)),
@@ -40,6 +41,10 @@ class InputFinder {
     }
     if (const ProgramSearch* search = searches_.For(access);
         search && AddSearch(*search, access)) {
+      return absl::OkStatus();
+    }
+    if (access.op == Op::kMakeDirectory && scope_.IsLinkedIn(access.real)) {
+      AddLinkedDirectory(access);
       return absl::OkStatus();
     }
     const bool counts = step.saw_original && Counts(access, past);
@@ -172,6 +177,15 @@ class InputFinder {
     }
   }
 
+  // mkdir -p finds a directory there, wherever each user's link leads.
+  void AddLinkedDirectory(const Access& access) {
+    const std::string real = real_path_now_(access.real).value_or(access.real);
+    if (scope_.IsIgnored(real)) return;
+    Scope::Place place = scope_.Locate(access.real, access);
+    findings_.needs.push_back({Kind::kContent, std::move(place.path),
+                               place.relative, stamp_now_(real)});
+  }
+
   void AddLink(const std::string& path, bool relative) {
     const PathHistory* past = history_.Find(path);
     findings_.needs.push_back(
@@ -213,6 +227,7 @@ class InputFinder {
   const History& history_;
   const Roots& roots_;
   const std::function<Stamp(const std::string&)>& stamp_now_;
+  const decltype(Circumstances::real_path_now)& real_path_now_;
   Scope& scope_;
   Findings& findings_;
   const ProgramSearches searches_;

@@ -1,5 +1,6 @@
 #include "client/src/observe/undeclared_outputs.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -39,6 +40,13 @@ bool IsPlainlyOverwritten(const Stamp& obstacle, const TreeNode& node) {
          (!obstacle.is_executable() ||
           node.kind == TreeNode::Kind::kExecutable) &&
          ((obstacle.mode & S_IWUSR) != 0 || geteuid() == 0);
+}
+
+// Writing such a file changes it under its other names too.
+bool HasOtherNames(const std::string& path) {
+  struct stat status;
+  return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         status.st_nlink > 1;
 }
 
 // Whether what exists at `name` is all that the entry has there, or at least
@@ -112,8 +120,10 @@ absl::Status CheckWayIsClear(Session& session, const Placement& placement,
          above = ParentOf(above)) {
       if (done.contains(above)) return InTheWay(above);
     }
-    if (piece.obstacle.exists() && !replaced.contains(node.path) &&
-        !IsPlainlyOverwritten(piece.obstacle, node)) {
+    if (!piece.obstacle.exists()) continue;
+    if (HasOtherNames(placement.PathOf(node)) ||
+        (!replaced.contains(node.path) &&
+         !IsPlainlyOverwritten(piece.obstacle, node))) {
       return InTheWay(node.path);
     }
   }
