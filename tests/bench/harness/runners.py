@@ -80,6 +80,13 @@ class Declared(Runner):
         self.command = steps[0] if len(steps) == 1 else ["sh", "-e", "steps.sh"]
 
 
+class Observed(Declared):
+    name = "observed"
+
+    def flags(self, source: str, output: str) -> list[str]:
+        return []
+
+
 class Dvc(Runner):
     """`dvc repro`, which restores from the run cache in a shared cache directory."""
 
