@@ -20,7 +20,14 @@ MAY_INCLUDE = {
     "server/index/": ("proto/", "server/metrics/"),
     "server/log/": (),
     "server/metrics/": (),
-    "server/rpc/": ("proto/", "server/admin/", "server/auth/", "server/cache/", "server/log/", "server/metrics/"),
+    "server/rpc/": (
+        "proto/",
+        "server/admin/",
+        "server/auth/",
+        "server/cache/",
+        "server/log/",
+        "server/metrics/",
+    ),
 }
 
 # A library's headers, and the only places that may include them.

@@ -1,10 +1,19 @@
 """Fixtures for every pytest suite."""
 
 import os
+import signal
 
 import pytest
 
 from tests.support.team import Team
+
+
+def pytest_configure():
+    # A run in the background or under nohup ignores these, and so would every command.
+    # A handler isn't inherited.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

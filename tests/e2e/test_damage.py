@@ -91,13 +91,14 @@ SHAPES = """
     echo c > setuid; chmod 4755 setuid
     : > nothing
     mkdir empty; mkdir -p deep/er/empty
-    ln -s plain link; ln -s missing dangling; ln -s ../.. deep/up; ln -s /etc absolute
+    ln -s plain link; ln -s missing dangling
 """
+OUTWARD_LINKS = "ln -s ../.. deep/up; ln -s /etc absolute"
 
 
 def test_executable_bits_and_shapes_come_back_and_setuid_does_not(user, teammate):
-    assert user.sh(SHAPES, "-o", "out/").outcome == "stored"
-    assert teammate.sh(SHAPES, "-o", "out/").outcome == "hit"
+    assert user.sh(SHAPES + OUTWARD_LINKS, "-o", "out/").outcome == "stored"
+    assert teammate.sh(SHAPES + OUTWARD_LINKS, "-o", "out/").outcome == "hit"
     assert snapshot(teammate / "out") == snapshot(user / "out")
     modes = {"plain": 0o644, "program": 0o755, "setuid": 0o755, "empty": 0o755, ".": 0o755}
     assert {name: stat.S_IMODE((teammate / "out" / name).stat().st_mode) for name in modes} == modes

@@ -41,7 +41,7 @@ def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(user):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "USR2"])
 def test_signals_are_passed_on(user, name):
-    job = user.start(f"trap 'echo caught; kill $!; exit 7' {name}; {LATCH}").reach_latch()
+    job = user.start(f"trap 'echo caught; kill -KILL $!; exit 7' {name}; {LATCH}").reach_latch()
     job.process.send_signal(signal.Signals[f"SIG{name}"])
     result = job.finish()
     assert (result.status, result.out.splitlines()[-1]) == (7, "caught")
