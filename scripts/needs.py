@@ -16,8 +16,16 @@ class Needs:
     pip: Sequence[str] = ()  # Into the environment that runs the tests.
     conda: Sequence[str] = ()  # From conda-forge.
 
+    def obstacle(self) -> str | None:
+        """Why these can't be installed on this machine, if so."""
+        if not self.conda or _conda_stamp(self.conda).exists() or shutil.which("micromamba"):
+            return None
+        return f"{', '.join(self.conda)} must come from conda-forge: install micromamba"
+
     def install(self) -> list[Path]:
         """Returns the directories to add to PATH."""
+        if obstacle := self.obstacle():
+            sys.exit(obstacle)
         if self.apt:
             run_or_exit(ROOT / "scripts/install-packages.sh", *self.apt)
         if self.pip:
@@ -46,12 +54,14 @@ def _pip_install(prefix: Path, requirements: Sequence[str]) -> None:
         stamp.touch()
 
 
+def _conda_stamp(packages: Sequence[str]) -> Path:
+    return BUILD / "conda" / _name(packages) / "installed"
+
+
 def _conda_environment(packages: Sequence[str]) -> Path:
-    prefix = BUILD / "conda" / _name(packages)
-    stamp = prefix / "installed"
+    stamp = _conda_stamp(packages)
+    prefix = stamp.parent
     if not stamp.exists():
-        if not shutil.which("micromamba"):
-            sys.exit(f"{', '.join(packages)} must come from conda-forge: install micromamba")
         print("Installing", *packages, file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
         options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]

@@ -110,14 +110,23 @@ def main() -> int:
 
     total: Counter[str] = Counter()
     failing = []
+    not_run = []
     for suite in chosen:
         print(f"== {suite.name}", flush=True)
         start = time.monotonic()
         slow = options.all or bool(options.suites)
+        # A suite that was asked for must run; the core run does what this machine can.
+        if not slow and (obstacle := suite.needs.obstacle()):
+            not_run.append(f"Suite {suite.name} was NOT RUN: {obstacle}")
+            print(not_run[-1], end="\n\n")
+            total["skipped"] += 1
+            continue
         counts = run_suite(suite, slow=slow, arguments=sys.argv[split + 1 :])
         print(f"== {suite.name} took {time.monotonic() - start:.1f} s\n")
         total += counts
         failing += [suite.name] if counts["failed"] else []
+    for line in not_run:
+        print(line)
     if failing:
         print("Failing suites:", *failing)
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
