@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "client/agent/frame.h"
 #include "client/agent/operations.h"
+#include "client/src/step/secrets.h"
 #include "client/src/trace/system_calls.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -27,21 +28,14 @@ constexpr int kMostRequests = 4096;
 constexpr absl::Duration kPulse = absl::Milliseconds(250);
 
 constexpr std::pair<absl::string_view, Operation*> kOperations[] = {
-    {"find", Find},
-    {"begin", Begin},
-    {"note", Note},
-    {"append", Append},
-    {"finish", Finish},
-    {"abandon", Abandon},
-    {"hash", HashFiles},
-    {"lookup", Lookup},
-    {"store", Store},
-    {"restore", Restore},
-    {"read", Read},
-    {"traffic", Traffic},
-    {"get_refs", GetNames},
-    {"set_refs", SetNames},
-    {"delete_refs", DeleteNames},
+    {"find", Find},           {"begin", Begin},
+    {"note", Note},           {"append", Append},
+    {"finish", Finish},       {"abandon", Abandon},
+    {"explain", Explain},     {"hash", HashFiles},
+    {"lookup", Lookup},       {"store", Store},
+    {"restore", Restore},     {"read", Read},
+    {"traffic", Traffic},     {"get_refs", GetNames},
+    {"set_refs", SetNames},   {"delete_refs", DeleteNames},
     {"list_refs", ListNames},
 };
 
@@ -191,6 +185,12 @@ class Agent {
     RETURN_IF_ERROR(host_.status());
     reply.header["workspace"] =
         reply.Texts((*host_)->session.workspace.Spellings());
+    Json& credentials = reply.header["credentials"] = Json::array();
+    for (const auto& [name, value] : (*host_)->variables) {
+      // The check leaves out values so short that they turn up by chance.
+      if (!Secrets(Variables{{name, value}}).CheckText(value, "").ok())
+        credentials.push_back(reply.Text(name));
+    }
     return absl::OkStatus();
   }
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <utility>
 
-#include "absl/strings/strip.h"
 #include "client/src/step/declared_keying.h"
+#include "client/src/step/explain_step.h"
 #include "client/src/step/restore_entry.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -90,6 +90,21 @@ bool Call::Start() {
   return state_ == State::kComputing;
 }
 
+absl::Status Call::Explain(Reply& reply) {
+  ASSIGN_OR_RETURN(
+      const Explanation why,
+      ExplainStep(host_.session, hosted_.step, hosted_.work, *keying_));
+  Json& header = reply.header;
+  if (why.hit) header["entry"] = reply.Describe(*why.hit);
+  header["reason"] = ValidUtf8(why.reason);
+  header["differences"] = Json::array();
+  if (!why.nearest) return absl::OkStatus();
+  header["nearest"] = reply.Describe(why.nearest->entry);
+  for (const Difference& difference : why.nearest->differences)
+    header["differences"].push_back(DescribeDifference(difference));
+  return absl::OkStatus();
+}
+
 absl::Status Call::Note(absl::Span<const Fields> reports) {
   return WhileComputing([&] {
     if (!reports_) return InvalidArgument("the step isn't observed");
@@ -162,12 +177,15 @@ absl::Status Call::KeepValue(const Streams& streams) {
 
 absl::Status Call::Complete(Capture& capture) {
   NamedBytes files;
+  std::vector<std::string> left_out;
   {
     const absl::MutexLock lock(&mu_);
     files = std::move(ending_->files);
+    left_out = std::move(ending_->left_out);
   }
   if (files.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(auto snapshots, SnapshotFiles(host_.session, files));
+  ASSIGN_OR_RETURN(auto snapshots,
+                   SnapshotFiles(host_.session, files, left_out));
   return capture.AddWritten(std::move(snapshots));
 }
 

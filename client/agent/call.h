@@ -25,6 +25,7 @@ class Call {
     std::string unstorable;
     // More outputs, which the recipe doesn't name.
     NamedBytes files;
+    std::vector<std::string> left_out;
     // Absolute paths that the step was given as text.
     std::vector<std::string> texts;
   };
@@ -34,6 +35,9 @@ class Call {
 
   // Returns whether the host must compute. If not, the call is over.
   bool Start();
+
+  // In place of Start: what that would find.
+  absl::Status Explain(Reply& reply);
 
   // While the host computes. After an error, nothing will be stored.
   absl::Status Note(absl::Span<const Fields> reports);

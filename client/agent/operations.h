@@ -16,7 +16,7 @@ Operation HashFiles, Lookup, Store, Restore, Read, Traffic;
 Operation GetNames, SetNames, DeleteNames, ListNames;
 
 // Steps that the host computes.
-Operation Find, Begin, Note, Append, Finish, Abandon;
+Operation Find, Explain, Begin, Note, Append, Finish, Abandon;
 
 // Gives up the calls that are open, and those that open later.
 void AbandonAll(Host& host);

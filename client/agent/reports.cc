@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "client/src/base/paths.h"
+#include "client/src/local/pointer.h"
 #include "client/src/observe/ignored_paths.h"
+#include "client/src/observe/pointer_rules.h"
 #include "client/src/staging/download.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -43,7 +45,7 @@ absl::Status Reports::Add(const Fields& report) {
   } else if (did == "lstat") {
     Look(Op::kLinkStat, path, Links::kKeep);
   } else if (did == "list") {
-    const Access directory = Examine(Op::kList, path, Links::kFollow);
+    const Access directory = Examine(Op::kStat, path, Links::kFollow);
     Look(directory.before.is_directory() ? Op::kList : Op::kStat, path,
          Links::kFollow);
   } else if (did == "mkdir" || did == "link") {
@@ -89,6 +91,15 @@ Access Reports::Examine(Op op, const std::string& path, Links links) {
   }
   access.path = CleanPath(JoinPath(access.base, path));
   resolver_.Resolve(getppid(), links, access);
+  if (op == Op::kList ||
+      (!access.before.exists() &&
+       ReadPointer(PointerPathFor(TopmostMissing(access.real))))) {
+    const absl::Status fetched = GiveWayToFiles(host_.session, {}, access);
+    if (!fetched.ok()) recorder_.NoteUnseen(std::string(fetched.message()));
+    resolver_.Forget();
+    access.waypoints.clear();
+    resolver_.Resolve(getppid(), links, access);
+  }
   // No host can tell whether an absolute path was made from a relative one.
   if (host_.roots.InWorkspace(access.path) || access.has(Access::kRelative))
     keying_.AddCondition({Kind::kDirectory});

@@ -63,6 +63,11 @@ absl::Status Begin(Host& host, const Fields& request, Reply& reply) {
   return absl::OkStatus();
 }
 
+absl::Status Explain(Host& host, const Fields& request, Reply& reply) {
+  ASSIGN_OR_RETURN(HostedStep hosted, ReadStep(host, request));
+  return Call(host, std::move(hosted)).Explain(reply);
+}
+
 absl::Status Note(Host& host, const Fields& request, Reply&) {
   ASSIGN_OR_RETURN(const auto call,
                    FindCall(host, request, Afterwards::kStaysOpen));
@@ -79,10 +84,12 @@ absl::Status Append(Host& host, const Fields& request, Reply&) {
 }
 
 absl::Status Finish(Host& host, const Fields& request, Reply& reply) {
-  request.AllowOnly({"call", "value", "files", "texts", "unstorable"});
+  request.AllowOnly(
+      {"call", "value", "files", "left_out", "texts", "unstorable"});
   const std::string value = request.Bytes("value");
   Call::Ending ending{absl::OkStatus(), request.Bytes("unstorable"),
-                      request.Named("files"), request.Paths("texts")};
+                      request.Named("files"), request.Paths("left_out"),
+                      request.Paths("texts")};
   ASSIGN_OR_RETURN(const auto call,
                    FindCall(host, request, Afterwards::kIsOver));
   // The call keeps the error, as the reason for not storing.

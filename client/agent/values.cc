@@ -13,14 +13,16 @@
 namespace hasrun::agent {
 
 absl::StatusOr<std::vector<NamedSnapshot>> SnapshotFiles(
-    Session& session, const NamedBytes& files) {
+    Session& session, const NamedBytes& files,
+    absl::Span<const std::string> left_out) {
   std::vector<NamedSnapshot> snapshots;
   for (const auto& [name, typed] : files) {
     if (typed.empty() || absl::StrContains(typed, '\0'))
       return InvalidArgument("the path of ", Quote(name), " isn't one");
     const std::string path = JoinPath(session.workspace.directory(), typed);
     ASSIGN_OR_RETURN(Snapshot snapshot,
-                     Snapshot::Take(RealPath(path).value_or(path), {}));
+                     Snapshot::Take(RealPath(path).value_or(path),
+                                    {.skipped_paths = left_out}));
     snapshots.push_back({name, std::move(snapshot)});
   }
   return snapshots;

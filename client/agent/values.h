@@ -21,7 +21,8 @@ using NamedBytes = std::vector<std::pair<std::string, std::string>>;
 
 // `files` are names, each with a path. A link that is named is followed.
 absl::StatusOr<std::vector<NamedSnapshot>> SnapshotFiles(
-    Session& session, const NamedBytes& files);
+    Session& session, const NamedBytes& files,
+    absl::Span<const std::string> left_out = {});
 
 // Brings many blobs into memory, verified, in few round trips.
 class Values {
