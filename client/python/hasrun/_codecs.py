@@ -1,6 +1,7 @@
 """Results as bytes, and back."""
 
 import contextlib
+import ctypes
 import io
 import mmap
 import os
@@ -16,6 +17,7 @@ from hasrun._agent import Agent, Bytes, Json
 # A buffer of this size goes beside the pickle, where it needn't be copied in or out.
 _LARGE_BUFFER_BYTES = 1 << 16
 _ALIGNMENT = 64
+_CLOSE_ON_EXEC = 1
 _WITH_BUFFERS = b"hasrun buffers\0\0"
 
 
@@ -119,7 +121,10 @@ def read_large(agent: Agent, digest: str) -> memoryview:
     """A blob that the agent writes straight into memory of ours."""
     if digest.endswith("/0"):
         return memoryview(b"")
-    memory = os.memfd_create("hasrun-value")
+    # conda's builds of Python lack os.memfd_create.
+    memory = ctypes.CDLL(None, use_errno=True).memfd_create(b"hasrun-value", _CLOSE_ON_EXEC)
+    if memory < 0:
+        raise OSError(ctypes.get_errno(), "making room for a result")
     try:
         agent.ask("read", {"digests": [digest], "into": f"/proc/{os.getpid()}/fd/{memory}"})
         # Private, so that a forked worker's changes stay its own.
