@@ -1,6 +1,7 @@
 #include "client/cli/program.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -49,6 +50,12 @@ void RunProgram(int argc, char** argv) {
   OpenClosedStandardDescriptors();
   // Debian's Abseil would keep a graph of all locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Each of gRPC's idle threads would map a heap of its own, and each megabyte
+  // of a transfer would be mapped and cleared anew.
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_TOP_PAD, 1 << 20);
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // A caller that ignores it would leave no exit status to wait for.
   std::signal(SIGCHLD, SIG_DFL);
   const std::vector<std::string> arguments(argv + 1, argv + argc);

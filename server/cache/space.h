@@ -85,10 +85,10 @@ class Space {
   void AwaitWork(absl::Duration timeout);
   void Wake();
   std::vector<std::string> AccountNames() const;
-  Level LevelOf(const std::string& account) const;
+  Level LevelOf(const std::string& name) const;
   // Refuses the writers that were waiting at `asked` for more than
   // `room_bytes`.
-  void RefuseAbove(const std::string& account, uint64_t room_bytes,
+  void RefuseAbove(const std::string& name, uint64_t room_bytes,
                    absl::Time asked);
 
  private:
@@ -111,7 +111,7 @@ class Space {
   };
 
   absl::StatusOr<Measurement> MeasureStore(uint64_t& capacity);
-  absl::Status Refusal(const std::string& account, uint64_t size_bytes,
+  absl::Status Refusal(const std::string& name, uint64_t size_bytes,
                        bool timed_out) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Storage& storage_;

@@ -102,7 +102,8 @@ class Dispatcher {
                                   Handler handle) {
     return Start(
         method, call,
-        [this, method, call, handle](const Call& running) -> absl::Status {
+        [&audit_log = audit_log_, method, call,
+         handle](const Call& running) -> absl::Status {
           Request request;
           RETURN_IF_ERROR(Parse(*call.request, request));
           absl::string_view namespace_name;
@@ -116,8 +117,8 @@ class Dispatcher {
           } else if constexpr (std::is_same_v<Response, std::string>) {
             return absl::InternalError("an encoded response can't be audited");
           } else {
-            AuditedAct act(audit_log_, method.name, caller,
-                           call.context->peer(), request);
+            AuditedAct act(audit_log, method.name, caller, call.context->peer(),
+                           request);
             const absl::Status status = handle(caller, request, response);
             act.End(status, response);
             RETURN_IF_ERROR(status);

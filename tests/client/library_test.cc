@@ -52,6 +52,7 @@ TEST_F(StepTest, AMissNamesTheInputThatChanged) {
 
 TEST_F(StepTest, ManyCallersOfOneStepComputeItOnce) {
   std::vector<std::jthread> threads;
+  threads.reserve(12);
   for (int i = 0; i < 12; ++i) {
     threads.emplace_back([this, workspace = absl::StrCat("w", i % 6)] {
       Client client = ClientIn(workspace);

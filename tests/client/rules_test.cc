@@ -75,7 +75,7 @@ class Play {
 
   // Returns the path.
   std::string Note(Op op, const std::string& name, uint32_t flags = 0) {
-    const std::string path = PathOf(name);
+    std::string path = PathOf(name);
     const bool relative = !name.starts_with('/');
     accesses_.push_back({.op = op,
                          .path = path,

@@ -149,11 +149,7 @@ def test_a_hit_does_what_the_step_would_when_something_is_in_the_way(
         ("mkdir tmp; mv -T tmp d; rmdir tmp; true", "rm d/kept"),
         ("mkdir -p new/sub; echo a > new/sub/f", "touch new"),
         ("echo made > out", "echo twin > twin; ln twin out"),
-        pytest.param(
-            "[ -w old ] && echo writable; true",
-            "chmod a-w old",
-            marks=pytest.mark.xfail(reason="whether a file is writable isn't watched"),
-        ),
+        ("[ -w old ] && echo writable; true", "chmod a-w old"),
         ("echo made > d/out; true", "chmod a-w d"),
         ("cat d/kept; true", "chmod a-x d"),
         ("ls d; true", "chmod a-r d"),

@@ -1,5 +1,7 @@
 #include "client/src/observe/filler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -192,7 +194,8 @@ void Filler::Examine(const Condition& condition, const ListingMask& mask,
 void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
                          Answer& answer, std::vector<Pending>& pending) {
   const bool follows = kind == Kind::kContent || kind == Kind::kSize ||
-                       kind == Kind::kModified || kind == Kind::kListing;
+                       kind == Kind::kModified || kind == Kind::kListing ||
+                       kind == Kind::kWritable;
   const absl::StatusOr<Stamp> examined =
       StampOf(path, follows ? Links::kFollow : Links::kKeep);
   // What may not be examined can't be opened either.
@@ -201,8 +204,7 @@ void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
       stamp.is_symlink() ? ReadLink(path).value_or("") : "";
   if (kind == Kind::kAbsentOrDone || kind == Kind::kAbsentOrFilled) return;
   std::vector<TreeNode> lazy;
-  if (!stamp.exists() && !IsSystemPath(path) &&
-      !caller_.roots.InEnvironment(path)) {
+  if (!stamp.exists() && !caller_.roots.IsInstalled(path)) {
     // If its tree is gone, it counts as absent. That misses, and the run says
     // why.
     lazy = lazy_.See(path).value_or(std::vector<TreeNode>());
@@ -214,6 +216,8 @@ void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
                                       : kAbsent;
   } else if (!follows) {
     answer.value = ReplacedValue(stamp, target);
+  } else if (kind == Kind::kWritable) {
+    answer.value = YesOrNo(!lazy.empty() || access(path.c_str(), W_OK) == 0);
   } else if (kind == Kind::kModified) {
     answer.value = ModifiedValue(stamp);
   } else if (kind == Kind::kListing && stamp.is_directory()) {

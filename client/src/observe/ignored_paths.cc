@@ -78,6 +78,8 @@ constexpr absl::string_view kHarmlessSockets[] = {
 bool IsListed(absl::string_view path,
               absl::Span<const absl::string_view> table) {
   return std::any_of(table.begin(), table.end(), [&](absl::string_view entry) {
+    // This runs for every name of every listing.
+    if (path.size() < 2 || path[1] != entry[1]) return false;
     return absl::ConsumeSuffix(&entry, "*") ? absl::StartsWith(path, entry)
                                             : IsWithin(path, entry);
   });

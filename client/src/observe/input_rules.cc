@@ -210,6 +210,12 @@ class InputFinder {
       findings_.needs.back().kind = Kind::kLink;
     }
     if (access.before.is_symlink() || access.op == Op::kReadLink) return;
+    // Installed software is writable for whoever installed it, and tools ask.
+    if (access.has(Access::kAsksToWrite) && access.before.exists() &&
+        !roots_.IsInstalled(need.subject)) {
+      findings_.needs.push_back(need);
+      findings_.needs.back().kind = Kind::kWritable;
+    }
     const bool only_examined = access.before.is_file() && !past.read;
     const bool in_workspace = roots_.InWorkspace(need.subject);
     if (only_examined && !in_workspace &&

@@ -219,8 +219,7 @@ absl::StatusOr<Recipe> ObservedKeying::Conclude(const Declaration& declaration,
   }
   for (const Answer* answer : filled.answers) {
     const LocalFile* file = answer->file;
-    if (file != nullptr && !roots_.InEnvironment(file->path) &&
-        (roots_.InWorkspace(file->path) || !IsSystemPath(file->path))) {
+    if (file != nullptr && !roots_.IsInstalled(file->path)) {
       capture.AddContentKeys(EntryKey::Role::kUsed, {file->digest});
     }
   }

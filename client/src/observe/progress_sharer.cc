@@ -87,10 +87,8 @@ void ProgressSharer::Share() {
   Findings findings;
   FindInputs(history, circumstances, scope, findings).IgnoreError();
   std::erase_if(findings.needs, [&](const Need& need) {
-    const bool installed =
-        IsSystemPath(need.subject) || caller_.roots.InEnvironment(need.subject);
     return need.kind != Condition::Kind::kContent ||
-           (installed && !need.relative);
+           caller_.roots.IsInstalled(need.subject);
   });
   // Files that exist say more than the many that are looked for in vain.
   std::stable_partition(findings.needs.begin(), findings.needs.end(),

@@ -86,11 +86,10 @@ bool IsAsSeen(const Need& need, const Stamp& now, const Roots& roots) {
   if (seen.is_file() || seen.is_symlink()) {
     // Package managers hard-link installed files, and never rewrite one in
     // place.
-    const bool installed =
-        roots.InEnvironment(need.subject) ||
-        (IsSystemPath(need.subject) && !roots.InWorkspace(need.subject));
-    return need.restamped || installed ? now.DiffersAtMostInChangeTime(seen)
-                                       : now == seen;
+
+    return need.restamped || roots.IsInstalled(need.subject)
+               ? now.DiffersAtMostInChangeTime(seen)
+               : now == seen;
   }
   return now.IsSameFile(seen) && (now.mode & S_IFMT) == (seen.mode & S_IFMT);
 }

@@ -101,6 +101,10 @@ bool Roots::InEnvironment(absl::string_view path) const {
       [&](const std::string& prefix) { return IsWithin(path, prefix); });
 }
 
+bool Roots::IsInstalled(absl::string_view path) const {
+  return InEnvironment(path) || (IsSystemPath(path) && !InWorkspace(path));
+}
+
 bool Roots::IsAtOrAboveRoot(absl::string_view path) const {
   for (const Root& root : roots_) {
     for (const std::string& spelling : root.spellings) {

@@ -52,6 +52,8 @@ class Roots {
     return HolderOf(path).root == roots_.data();
   }
   bool InEnvironment(absl::string_view path) const;
+  // In an environment, or a part of the system.
+  bool IsInstalled(absl::string_view path) const;
   // Whether `path` is a root or leads to one.
   bool IsAtOrAboveRoot(absl::string_view path) const;
 

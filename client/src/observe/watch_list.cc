@@ -39,6 +39,8 @@ const char* FieldKindOf(Condition::Kind kind) {
       return "size";
     case Kind::kModified:
       return "mtime";
+    case Kind::kWritable:
+      return "writable";
     case Kind::kLink:
       return "link";
     case Kind::kListing:

@@ -19,6 +19,8 @@ struct Condition {
     kContent = 'c',
     kSize = 's',
     kModified = 'm',
+    // Whether the caller may write to it.
+    kWritable = 'W',
     // The target, if it is a symlink.
     kLink = 'l',
     kListing = 'd',

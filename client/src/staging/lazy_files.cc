@@ -1,9 +1,6 @@
 #include "client/src/staging/lazy_files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "client/src/base/paths.h"
@@ -90,36 +87,37 @@ std::optional<LazyFiles::Found> LazyFiles::Find(std::string path) {
     if (HasComponent(path, "..")) path = ResolveParent(path);
     const bool parent_is_known = directories_.contains(ParentOf(path));
     std::string missing = parent_is_known ? path : TopmostMissing(path);
-    if (MayHavePointer(missing) && !Exists(missing)) {
+    if (!MayLeadOn(missing)) break;
+    if (!Exists(missing)) {
       if (std::optional<Pointer> pointer =
               ReadPointer(PointerPathFor(missing))) {
         return Found{std::move(missing), std::move(path), *std::move(pointer)};
       }
     }
-    std::array<char, 1> ignored;
-    if (readlink(missing.c_str(), ignored.data(), ignored.size()) < 0) break;
-    path = CleanPath(
-        JoinPath(JoinPath(ParentOf(missing), ReadLink(missing).value_or("")),
-                 PathBelow(path, missing)));
+    const absl::StatusOr<std::string> target = ReadLink(missing);
+    if (!target.ok()) break;
+    path = CleanPath(JoinPath(JoinPath(ParentOf(missing), *target),
+                              PathBelow(path, missing)));
   }
   return std::nullopt;
 }
 
-bool LazyFiles::MayHavePointer(const std::string& path) {
+// Whether a link or a pointer may be there.
+bool LazyFiles::MayLeadOn(const std::string& path) {
   const std::string parent(ParentOf(path));
   Directory& directory = directories_[parent];
   if (++directory.misses == kMissesBeforeListing &&
       StampOf(parent, Links::kFollow).value_or(Stamp()).size_bytes <=
           kLargestListedDirectoryBytes) {
     if (const auto names = ListDirectory(parent); names.ok()) {
-      directory.pointed.emplace();
+      directory.names.emplace(names->begin(), names->end());
       for (const std::string& name : *names) {
         if (const auto pointed = PointedName(name))
-          directory.pointed->emplace(*pointed);
+          directory.names->emplace(*pointed);
       }
     }
   }
-  return !directory.pointed || directory.pointed->contains(NameOf(path));
+  return !directory.names || directory.names->contains(NameOf(path));
 }
 
 absl::StatusOr<const Placement*> LazyFiles::PlacementFor(const Found& found) {

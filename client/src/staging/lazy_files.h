@@ -44,12 +44,13 @@ class LazyFiles {
   };
   struct Directory {
     int misses = 0;
-    // Once it has been listed: the names that pointers may stand for.
-    std::optional<absl::flat_hash_set<std::string>> pointed;
+    // Once it has been listed: its names, and those that pointers may stand
+    // for.
+    std::optional<absl::flat_hash_set<std::string>> names;
   };
 
   std::optional<Found> Find(std::string path);
-  bool MayHavePointer(const std::string& path);
+  bool MayLeadOn(const std::string& path);
   absl::StatusOr<const Placement*> PlacementFor(const Found& found);
   absl::Status Restore(absl::Span<const Found> found);
   absl::Status Explain(const absl::Status& status, const Found& found);

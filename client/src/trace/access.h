@@ -64,6 +64,8 @@ struct Access {
     kLinked = 1 << 5,
     // `path` is no spelling of the process's, but where its waypoints led.
     kResolved = 1 << 6,
+    // It asked whether it may write there, or was told that it may not.
+    kAsksToWrite = 1 << 7,
   };
 
   Op op = Op::kRead;

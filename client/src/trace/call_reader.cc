@@ -49,6 +49,13 @@ class CallReader {
       case Kind::kStat:
         Stat(at_link ? Links::kKeep : Links::kFollow);
         break;
+      case Kind::kAccess:
+        Stat(at_link ? Links::kKeep : Links::kFollow);
+        if (!accesses_.empty() &&
+            (arguments_[call_.path.text + 1] & W_OK) != 0) {
+          accesses_.back().flags |= Access::kAsksToWrite;
+        }
+        break;
       case Kind::kLinkStat:
         Stat(Links::kKeep);
         break;

@@ -39,15 +39,18 @@ def _probe_for_imports():
         installed = tuple(top + "/lib" for top in (sys.prefix, sys.base_prefix))
         fill_cache = finder._fill_cache
 
-        class AnyName:
+        class Probing:
+            def __init__(self, directory):
+                self.directory = directory
+
             def __contains__(self, name):
-                return True
+                return os.access(self.directory + "/" + name, os.F_OK)
 
         def fill_or_probe(self):
             if self.path.startswith(installed):
                 fill_cache(self)
             else:
-                self._path_cache = AnyName()
+                self._path_cache = Probing(self.path or ".")
 
         finder._fill_cache = fill_or_probe
 

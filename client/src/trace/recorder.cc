@@ -70,7 +70,9 @@ void Recorder::End(Tracee& tracee, int64_t result) {
   for (Access& access : call.accesses) {
     if (result < 0) {
       access.flags |= Access::kFailed;
-      if (access.has_path() && !access.before.exists())
+      const bool denied = result == -EACCES || result == -EROFS;
+      if (denied) access.flags |= Access::kAsksToWrite;
+      if (access.has_path() && (denied || !access.before.exists()))
         RecordParent(tracee, access);
     } else if (access.op == Op::kBind) {
       std::string bound =
@@ -90,9 +92,7 @@ void Recorder::End(Tracee& tracee, int64_t result) {
 bool Recorder::FetchPointers(absl::Span<const Access> accesses) {
   bool fetched = false;
   for (const Access& access : accesses) {
-    if (!access.has_path() || IsKernels(access) ||
-        IsWithin(access.real, "/usr"))
-      continue;
+    if (!access.has_path() || IsKernels(access)) continue;
     // Asking once is enough, whatever came of it.
     if (access.op == Op::kList) {
       if (!fetched_.insert(access.real + "/").second ||
@@ -117,11 +117,12 @@ bool Recorder::FetchPointers(absl::Span<const Access> accesses) {
 
 // Making a file fails if its directory is missing, which is then an input.
 void Recorder::RecordParent(const Tracee& tracee, const Access& failed) {
-  Access parent{.op = Op::kStat,
-                .path = std::string(ParentOf(failed.real)),
-                .flags = failed.flags & Access::kRelative,
-                .base = failed.base,
-                .sequence = next_sequence_++};
+  Access parent{
+      .op = Op::kStat,
+      .path = std::string(ParentOf(failed.real)),
+      .flags = failed.flags & (Access::kRelative | Access::kAsksToWrite),
+      .base = failed.base,
+      .sequence = next_sequence_++};
   resolver_.Resolve(tracee.id(), Links::kFollow, parent);
   parent.waypoints = failed.waypoints;
   parent.flags |= Access::kResolved;

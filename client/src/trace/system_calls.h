@@ -15,6 +15,7 @@ struct SystemCall {
     kOpenHow,
     kExecute,
     kStat,
+    kAccess,
     kLinkStat,
     kReadLink,
     kEnter,
