@@ -15,6 +15,11 @@ add_library(hasrun_cli STATIC ${sources})
 target_link_libraries(hasrun_cli PUBLIC hasrun_client hasrun_proto
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+# By its sources, so that it loads none of the client's libraries.
+add_executable(hasrun-s3 s3/main.cc src/local/stamp.cc src/outside/helper_protocol.cc)
+target_link_libraries(hasrun-s3 PRIVATE hasrun_s3)
+target_link_options(hasrun-s3 PRIVATE -Wl,--as-needed)
+
 add_executable(hasrun cli/main.cc)
 if(HASRUN_STATIC_CLI)
   # Loading gRPC's fifty shared libraries would take three times as long as a

@@ -8,3 +8,5 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 target_include_directories(hasrun_common SYSTEM PUBLIC ${TOML_INCLUDE_DIR})
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS HASRUN_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(s3)

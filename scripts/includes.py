@@ -33,6 +33,10 @@ MAY_INCLUDE = {
 # A library's headers, and the only places that may include them.
 CONFINED = {
     "RocksDB": (re.compile(r"rocksdb/"), re.compile(r"server/index/")),
+    "libcurl": (
+        re.compile(r"curl/|common/s3/"),
+        re.compile(r"common/s3/|client/s3/|server/blobs/"),
+    ),
     "gRPC": (
         re.compile(r"grpc(pp|\+\+)?/|.*\.grpc\.pb\.h|proto/grpc_"),
         re.compile(r"server/rpc/|server/[^/]+$|client/src/transport|client/cli/admin|proto/"),

@@ -19,9 +19,9 @@ absl::Status ParseRunRequest(Flags& flags, Arguments arguments,
   std::vector<std::string> ignore;
   std::vector<std::string> ignore_env;
   flags.List("-i,--input", "PATH", step.inputs,
-             "A file or directory that the result depends on");
+             "A file, directory or LOCAL=s3://... that it depends on");
   flags.List("-o,--output", "PATH", step.outputs,
-             "A file or directory/ that the command replaces");
+             "A file, directory/ or LOCAL=s3://... that it replaces");
   flags.List("-p,--param", "KEY=VALUE", command.parameters,
              "Anything else that the result depends on");
   flags.List("-e,--env", "NAME", command.declared_variables,

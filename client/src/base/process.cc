@@ -7,6 +7,8 @@
 
 #include <csignal>
 
+#include "client/src/base/environment.h"
+#include "client/src/base/paths.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -64,6 +66,20 @@ void CloseDescriptorsFrom(int lowest) {
   for (auto fd = sysconf(_SC_OPEN_MAX); fd >= lowest; --fd) {
     close(static_cast<int>(fd));
   }
+}
+
+absl::StatusOr<std::string> FindOwnProgram(absl::string_view name) {
+  std::vector<std::string> search = SearchDirectories(CurrentVariables());
+  if (const auto self = ReadLink("/proc/self/exe"); self.ok()) {
+    search.emplace(search.begin(), ParentOf(*self));
+  }
+  std::optional<std::string> program = FindProgram(name, search);
+  if (program) program = RealPath(*program);
+  if (!program) {
+    return absl::NotFoundError(
+        absl::StrCat(name, " is neither beside this program nor on PATH"));
+  }
+  return *program;
 }
 
 absl::Status RunDetached(const std::array<int, 3>& standard,

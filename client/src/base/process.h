@@ -34,6 +34,9 @@ void AdoptStandardDescriptors(const std::array<int, 3>& standard);
 // Closes every descriptor from `lowest` up. Safe in a child of fork.
 void CloseDescriptorsFrom(int lowest);
 
+// The real path of one of hasrun's programs: beside this one, or else on PATH.
+absl::StatusOr<std::string> FindOwnProgram(absl::string_view name);
+
 // Calls `body` in a process that isn't this one's child, has `standard` as its
 // only descriptors and blocks no signal. The process ends when `body` does.
 absl::Status RunDetached(const std::array<int, 3>& standard,

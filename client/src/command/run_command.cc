@@ -14,6 +14,7 @@
 #include "client/src/observe/observed_keying.h"
 #include "client/src/observe/pointer_rules.h"
 #include "client/src/step/declared_keying.h"
+#include "client/src/step/outside_paths.h"
 #include "client/src/step/step_runner.h"
 #include "client/src/trace/system_calls.h"
 #include "client/src/trace/traced_process.h"
@@ -167,6 +168,13 @@ class CommandRunner {
 CommandResult RunInsideStep(const Session& session, const Command& command,
                             const ResolvedCommand& resolved,
                             const Signals& signals) {
+  if (std::ranges::any_of(command.step.inputs, IsOutsidePath) ||
+      std::ranges::any_of(command.step.outputs, IsOutsidePath)) {
+    return {{},
+            InvalidArgument("a step inside an observed one can't have objects "
+                            "in S3; give the outer step --no-observe"),
+            kOwnFailure};
+  }
   for (const std::string& output : command.step.outputs) {
     const std::string path =
         session.workspace.PathOf(session.workspace.NameFor(output));

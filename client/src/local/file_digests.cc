@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "client/src/base/chunk_hasher.h"
-#include "client/src/base/parallel.h"
 #include "client/src/base/paths.h"
 #include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
@@ -23,7 +24,7 @@ constexpr absl::string_view kFirstLine = "hasrun pointer 1";
 // In the order of Output::Kind.
 constexpr std::array<absl::string_view, 3> kPointedKinds = {
     "file", "executable", "tree"};
-constexpr size_t kLargestPointerBytes = 8 * limits::kKiB;
+constexpr size_t kLargestPointerBytes = 16 * limits::kKiB;
 
 }  // namespace
 
@@ -31,7 +32,16 @@ std::string Pointer::Encode() const {
   return absl::StrCat(
       kFirstLine, "\nkind ", kPointedKinds[static_cast<size_t>(kind)],
       "\ndigest ", digest.ToString(), "\nstep ", step.ToString(), "\nsummary ",
-      Printable(summary.substr(0, limits::kProvenanceTextBytes)), "\n");
+      Printable(summary.substr(0, limits::kProvenanceTextBytes)), "\n",
+      uri.empty()
+          ? ""
+          : absl::StrCat("object \"", absl::Utf8SafeCEscape(uri), "\"\n"));
+}
+
+Output Pointer::ToOutput(std::string name) const {
+  Output output{std::move(name), kind, digest};
+  if (!uri.empty()) output.outside = {uri};
+  return output;
 }
 
 absl::StatusOr<Pointer> Pointer::Decode(absl::string_view text) {
@@ -52,6 +62,11 @@ absl::StatusOr<Pointer> Pointer::Decode(absl::string_view text) {
   ASSIGN_OR_RETURN(pointer.digest, Digest::Parse(lines["digest"]));
   ASSIGN_OR_RETURN(pointer.step, Hash::Parse(lines["step"]));
   pointer.summary = std::string(lines["summary"]);
+  const absl::string_view quoted = lines["object"];
+  if (!absl::CUnescape(absl::StripSuffix(absl::StripPrefix(quoted, "\""), "\""),
+                       &pointer.uri)) {
+    return InvalidArgument("the pointer's object is malformed");
+  }
   return pointer;
 }
 

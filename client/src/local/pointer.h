@@ -22,7 +22,10 @@ struct Pointer {
   // The declared fingerprint of the step that makes it, and its summary.
   Fingerprint step;
   std::string summary;
+  // Where the bytes are, if not in the cache.
+  std::string uri;
 
+  Output ToOutput(std::string name) const;
   std::string Encode() const;
   static absl::StatusOr<Pointer> Decode(absl::string_view text);
 };

@@ -9,6 +9,7 @@
 
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/text_sketch.h"
 #include "client/src/observe/naming.h"
 #include "client/src/observe/watched_file.h"
 #include "common/limits.h"

@@ -11,7 +11,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/text_sketch.h"
 #include "client/src/observe/watched_file.h"
+#include "client/src/staging/download_outside.h"
+#include "client/src/staging/lazy_files.h"
 #include "client/src/step/secrets.h"
 #include "client/src/step/variables.h"
 #include "common/limits.h"
@@ -249,6 +252,18 @@ absl::Status VariableRules::AddTo(const Names& names, Recipe& recipe) const {
 absl::StatusOr<VariableRules::Names> VariableRules::SearchFile(
     const LocalFile& file) const {
   const bool own = IsOwn(file);
+  const VariableSearch& search = own ? in_own_ : in_others_;
+  // Most objects in a bucket can be seen to name none, without being fetched.
+  if (const auto outside = file.lazy && !file.digest.empty()
+                               ? LazyFiles(session_).OutsideAt(file.path)
+                               : std::nullopt) {
+    const std::string sketch = SketchOfOutside(session_, *outside, file.digest);
+    if (std::ranges::none_of(search.names(), [&](const std::string& name) {
+          return MayMention(sketch, name);
+        })) {
+      return Names();
+    }
+  }
   // Enough for any name and what surrounds it.
   constexpr size_t kOverlapBytes = 512;
   Names names;
@@ -265,7 +280,7 @@ absl::StatusOr<VariableRules::Names> VariableRules::SearchFile(
     }
     window.erase(0, window.size() - std::min(window.size(), kOverlapBytes));
     window.append(chunk.data(), chunk.size());
-    (own ? in_own_ : in_others_).Search(window, *mention, names);
+    search.Search(window, *mention, names);
     return true;
   }));
   return names;

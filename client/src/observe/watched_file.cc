@@ -3,28 +3,28 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/match.h"
-#include "client/src/base/parallel.h"
-#include "client/src/staging/download.h"
+#include "client/src/staging/download_outside.h"
+#include "client/src/staging/lazy_files.h"
 #include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
 
 namespace hasrun {
 
-bool LooksLikeText(absl::string_view start) {
-  return !absl::StrContains(start.substr(0, 8192), '\0');
-}
-
 absl::Status ForEachChunkOf(Session& session, const LocalFile& file,
                             absl::FunctionRef<bool(absl::string_view)> visit) {
   if (file.lazy) {
     bool wanted = true;
+    const auto consume = [&](absl::string_view chunk) {
+      wanted = visit(chunk);
+      return wanted ? absl::OkStatus() : absl::OutOfRangeError("enough");
+    };
+    const std::optional<Output> outside =
+        LazyFiles(session).OutsideAt(file.path);
     const absl::Status status =
-        FetchBlob(session, file.digest, {}, [&](absl::string_view chunk) {
-          wanted = visit(chunk);
-          return wanted ? absl::OkStatus() : absl::OutOfRangeError("enough");
-        });
+        outside ? FetchOutside(session, *outside, file.digest, consume)
+                : FetchBlob(session, file.digest, {}, consume);
     return !wanted || status.ok() ? absl::OkStatus()
                                   : absl::AbortedError(status.message());
   }

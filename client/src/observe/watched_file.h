@@ -13,9 +13,6 @@
 
 namespace hasrun {
 
-// Whether a file's first bytes are those of text.
-bool LooksLikeText(absl::string_view start);
-
 // Reads an identified file for what its digest doesn't tell, until `visit`
 // returns false. Aborted: it is no longer the file that was identified, so the
 // answer must not be remembered under that digest.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/src/base/parallel.h"
+#include "common/parallel.h"
 
 namespace hasrun {
 

@@ -13,6 +13,7 @@ void ReportDamagedEntry(Session& session, const Entry& entry) {
   std::vector<Digest> digests = {entry.recipe, entry.standard_output,
                                  entry.standard_error, entry.watch_list};
   for (const Output& output : entry.outputs) {
+    if (output.outside) continue;
     digests.push_back(output.digest);
     if (output.kind != Output::Kind::kTree) continue;
     const absl::StatusOr<Tree> tree =

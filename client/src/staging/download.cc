@@ -9,9 +9,9 @@
 
 #include "absl/time/time.h"
 #include "client/src/base/chunk_hasher.h"
-#include "client/src/base/parallel.h"
 #include "client/src/staging/batches.h"
 #include "client/src/transport/remote_blobs.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -144,6 +144,7 @@ absl::Status DownloadFiles(Session& session, absl::Span<Download> downloads,
   absl::flat_hash_map<Digest, std::vector<Download*>> copies;
   copies.reserve(downloads.size());
   for (Download& download : downloads) {
+    if (download.file.stamp.exists()) continue;
     const Digest& digest = download.file.digest;
     if (digest.empty() || at_hand.contains(digest)) {
       RETURN_IF_ERROR(WriteCopies(

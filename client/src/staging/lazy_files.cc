@@ -23,6 +23,10 @@ bool Exists(const std::string& path) {
 
 }  // namespace
 
+FetchLock::FetchLock(const Session& session, absl::string_view path)
+    : name("fetch:" + Hash::Of(ParentOf(path)).ToString()),
+      held(LockPaths(session.local_directory, {name}, [] {})) {}
+
 absl::StatusOr<std::vector<TreeNode>> LazyFiles::See(const std::string& path) {
   std::vector<TreeNode> nodes;
   const std::optional<Found> found = Find(path);
@@ -41,6 +45,12 @@ absl::StatusOr<std::vector<TreeNode>> LazyFiles::See(const std::string& path) {
     nodes.back().path = std::string(PathBelow(node->path, below));
   }
   return nodes;
+}
+
+std::optional<Output> LazyFiles::OutsideAt(const std::string& path) {
+  const std::optional<Found> found = Find(path);
+  if (!found || found->pointer.uri.empty()) return std::nullopt;
+  return found->pointer.ToOutput(found->path);
 }
 
 absl::Status LazyFiles::Fetch(const std::string& path) {
@@ -125,7 +135,7 @@ absl::StatusOr<const Placement*> LazyFiles::PlacementFor(const Found& found) {
       known != placements_.end()) {
     return &known->second;
   }
-  const Output output{found.path, found.pointer.kind, found.pointer.digest};
+  const Output output = found.pointer.ToOutput(found.path);
   absl::StatusOr<Placement> placement =
       Place(session_, output, {}, found.path, Placement::Mode::kWhole);
   if (!placement.ok()) return Explain(placement.status(), found);
@@ -140,10 +150,7 @@ absl::StatusOr<const Placement*> LazyFiles::PlacementFor(const Found& found) {
 absl::Status LazyFiles::Restore(absl::Span<const Found> found) {
   if (found.empty()) return absl::OkStatus();
   // Steps that run side by side fetch an input once.
-  const std::string lock_name =
-      absl::StrCat("fetch:", Hash::Of(ParentOf(found.front().path)).ToString());
-  const absl::StatusOr<Descriptor> lock =
-      LockPaths(session_.local_directory, {lock_name}, [] {});
+  const FetchLock lock(session_, found.front().path);
   std::vector<Placement> placements;
   for (const Found& one : found) {
     if (Exists(one.path)) continue;
@@ -152,7 +159,7 @@ absl::Status LazyFiles::Restore(absl::Span<const Found> found) {
     placements.back().path = ResolveParent(one.path);
   }
   const absl::Status status =
-      RestorePlacements(session_, placements, {}, lock_name).status();
+      RestorePlacements(session_, placements, {}, lock.name).status();
   directories_.clear();
   if (status.ok() || found.size() == 1) return Explain(status, found.front());
   // One at a time, to name the one that fails.
@@ -167,6 +174,11 @@ absl::Status LazyFiles::Explain(const absl::Status& status,
   if (!absl::IsDataLoss(status)) {
     return FailedPrecondition(
         shown, " is a lazy output, and can't be fetched: ", status.message());
+  }
+  if (!found.pointer.uri.empty()) {
+    return FailedPrecondition(
+        shown, " can't be fetched, since ", status.message(),
+        "; run this step again: ", Printable(found.pointer.summary));
   }
   ReportDamagedEntry(
       session_, {.outputs = {{"", found.pointer.kind, found.pointer.digest}}});

@@ -15,6 +15,15 @@
 
 namespace hasrun {
 
+// Waits until nobody else on this host is fetching into the directory of
+// `path`.
+struct FetchLock {
+  FetchLock(const Session& session, absl::string_view path);
+
+  const std::string name;
+  const absl::StatusOr<Descriptor> held;
+};
+
 // Sees through pointers, and fetches what they stand for. It remembers what it
 // has read, so use one for a moment, on one thread. FailedPrecondition: the
 // cache no longer has the bytes; the message names the step to run again.
@@ -29,6 +38,9 @@ class LazyFiles {
   Snapshot::Seer AsSeer() {
     return [this](const std::string& path) { return See(path); };
   }
+
+  // The output that `path` is or lies in, if a pointer has it in a bucket.
+  std::optional<Output> OutsideAt(const std::string& path);
 
   // Makes `path` real, if a pointer stands for it or for a directory above it.
   absl::Status Fetch(const std::string& path);

@@ -18,11 +18,15 @@ class PointerMaker {
 
   absl::Status Convert(Placement& placement) {
     ASSIGN_OR_RETURN(const RestorePlan plan, PlanRestore(session_, placement));
+    pointer_.uri = placement.output.outside.value_or(Output::Outside()).uri;
+    const size_t held = pointed_.size();
     if (placement.mode == Placement::Mode::kOverlay) {
       ConvertFiles(plan, placement);
     } else if (!plan.pieces.empty() || !plan.extras.empty()) {
       ConvertWhole(placement);
     }
+    // The cache has none of that to keep.
+    if (placement.output.outside) pointed_.resize(held);
     return absl::OkStatus();
   }
 
@@ -55,6 +59,7 @@ class PointerMaker {
       if (node.is_file() && !node.path.empty() && !node.digest.empty())
         pointed_.push_back(node.digest);
     }
+    placement.outside.clear();
     placement.cleared = {placement.path};
     placement.path = PointerPathFor(placement.path);
     placement.nodes = {{"", TreeNode::Kind::kFile, digest}};
@@ -92,7 +97,7 @@ class PointerMaker {
 }  // namespace
 
 absl::Status MakeLazy(Session& session, const Pointer& origin,
-                      std::vector<Placement>& placements, BlobMap& at_hand) {
+                      absl::Span<Placement> placements, BlobMap& at_hand) {
   PointerMaker maker(session, origin, at_hand);
   for (Placement& placement : placements)
     RETURN_IF_ERROR(maker.Convert(placement));

@@ -14,7 +14,7 @@ namespace hasrun {
 // `at_hand`, and has the cache keep what they stand for. DataLoss: it no longer
 // has that.
 absl::Status MakeLazy(Session& session, const Pointer& origin,
-                      std::vector<Placement>& placements, BlobMap& at_hand);
+                      absl::Span<Placement> placements, BlobMap& at_hand);
 
 }  // namespace hasrun
 

@@ -12,6 +12,7 @@
 #include "client/src/local/pointer.h"
 #include "client/src/staging/displacer.h"
 #include "client/src/staging/download.h"
+#include "client/src/staging/download_outside.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -42,6 +43,12 @@ class Restorer {
       ASSIGN_OR_RETURN(RestorePlan plan, PlanRestore(session_, placement));
       RETURN_IF_ERROR(
           Stage(jobs_.emplace_back(Job{placement, std::move(plan)})));
+    }
+    for (const Placement& placement : placements) {
+      for (const Output& output : placement.outside) {
+        RETURN_IF_ERROR(
+            DownloadOutside(session_, output, absl::MakeSpan(downloads_)));
+      }
     }
     RETURN_IF_ERROR(
         DownloadFiles(session_, absl::MakeSpan(downloads_), at_hand));

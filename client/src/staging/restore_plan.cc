@@ -7,6 +7,7 @@
 
 #include "client/src/base/paths.h"
 #include "client/src/local/snapshot.h"
+#include "client/src/outside/outside_objects.h"
 #include "client/src/staging/confinement.h"
 #include "client/src/staging/download.h"
 #include "common/limits.h"
@@ -108,6 +109,15 @@ class Planner {
   std::vector<size_t> candidate_nodes_;
 };
 
+absl::StatusOr<std::string> TreeOf(Session& session, const Output& output,
+                                   const BlobMap& at_hand) {
+  if (!output.outside) {
+    return FetchBytes(session, output.digest, at_hand, limits::kTreeBytes);
+  }
+  ASSIGN_OR_RETURN(const auto located, session.outside->Locate(output));
+  return located->tree;
+}
+
 }  // namespace
 
 bool Placement::HasSymlink() const {
@@ -124,12 +134,11 @@ absl::StatusOr<Placement> Place(Session& session, const Output& output,
                                 const BlobMap& at_hand, std::string path,
                                 Placement::Mode mode) {
   Placement placement{std::move(path), mode, {}, output};
+  if (output.outside) placement.outside = {output};
   TreeNode& top = placement.nodes.emplace_back();
   if (output.kind == Output::Kind::kTree) {
     top.kind = TreeNode::Kind::kDirectory;
-    ASSIGN_OR_RETURN(
-        const std::string bytes,
-        FetchBytes(session, output.digest, at_hand, limits::kTreeBytes));
+    ASSIGN_OR_RETURN(const std::string bytes, TreeOf(session, output, at_hand));
     ASSIGN_OR_RETURN(const Tree tree, Tree::Decode(bytes));
     placement.nodes.insert(placement.nodes.end(), tree.nodes().begin(),
                            tree.nodes().end());

@@ -30,6 +30,8 @@ struct Placement {
   bool linked = false;
   // Other paths to move aside in the same change.
   std::vector<std::string> cleared;
+  // The outputs among the nodes whose bytes are in the user's bucket.
+  std::vector<Output> outside;
 
   bool HasSymlink() const;
   std::string PathOf(const TreeNode& node) const;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "client/src/config/directories.h"
+#include "client/src/outside/outside_objects.h"
 #include "common/limits.h"
 #include "common/status.h"
 
@@ -36,6 +37,10 @@ Session::Session(Workspace workspace, Settings settings)
       digests(store, activity),
       remote(this->settings.server, activity),
       lookups(connection(), {}),
-      lookups_with_blobs(connection(), {.inline_bytes = kInlineBytes}) {}
+      lookups_with_blobs(connection(), {.inline_bytes = kInlineBytes}),
+      outside(std::make_unique<OutsideObjects>(connection(), store, activity)) {
+}
+
+Session::~Session() = default;
 
 }  // namespace hasrun

@@ -17,6 +17,8 @@
 
 namespace hasrun {
 
+class OutsideObjects;
+
 // What one client works with. Every part is thread-safe.
 struct Session {
   // For the workspace around `directory`, or the current directory if empty.
@@ -24,6 +26,7 @@ struct Session {
       const std::string& directory);
 
   Session(Workspace workspace, Settings settings);
+  ~Session();
 
   Connection& connection() { return remote.connection(); }
 
@@ -42,6 +45,7 @@ struct Session {
   // For entries alone, and for entries about to be restored.
   LookupMerger lookups;
   LookupMerger lookups_with_blobs;
+  const std::unique_ptr<OutsideObjects> outside;
 };
 
 }  // namespace hasrun

@@ -37,7 +37,16 @@ absl::StatusOr<Declared> Declared::Resolve(Session& session, const Step& step,
   declared.recipe_without_paths_ = step.recipe;
   declared.input_paths_ = work.implied_inputs;
   declared.uncacheable = work.uncacheable;
-  for (const std::string& typed : step.inputs) {
+  std::vector<std::string> inputs = step.inputs;
+  std::vector<std::string> outputs = step.outputs;
+  ASSIGN_OR_RETURN(declared.outside_inputs_, TakeOutsidePaths(session, inputs));
+  ASSIGN_OR_RETURN(declared.outside_outputs,
+                   TakeOutsidePaths(session, outputs));
+  for (const OutsidePath& output : declared.outside_outputs) {
+    declared.recipe_without_paths_.Add("destination", output.place.name,
+                                       output.address.ToString());
+  }
+  for (const std::string& typed : inputs) {
     if (typed.empty()) return InvalidArgument("an input's path is empty");
     std::string name = session.workspace.NameFor(typed);
     std::string path = session.workspace.PathOf(name);
@@ -62,7 +71,7 @@ absl::StatusOr<Declared> Declared::Resolve(Session& session, const Step& step,
     }
   }
   ASSIGN_OR_RETURN(declared.declaration.outputs,
-                   ResolveOutputs(session, step.outputs, kept));
+                   ResolveOutputs(session, outputs, kept));
   if (const absl::Status secret = CheckNoSecret(step); !secret.ok()) {
     declared.uncacheable = std::string(secret.message());
   }
@@ -82,6 +91,16 @@ absl::StatusOr<std::vector<std::string>> Declared::MakeParents() const {
     made.insert(made.begin(), missing.begin(), missing.end());
   }
   return made;
+}
+
+absl::StatusOr<std::vector<std::string>> Declared::StageInputs(
+    Session& session, const std::string& summary) const {
+  std::vector<std::string> displaced;
+  for (const OutsidePath& input : outside_inputs_) {
+    ASSIGN_OR_RETURN(const auto places, StageIn(session, input, summary));
+    displaced.insert(displaced.end(), places.begin(), places.end());
+  }
+  return displaced;
 }
 
 absl::Status Declared::ReadInputs(Session& session) {

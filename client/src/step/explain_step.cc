@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "client/src/staging/displacer.h"
 #include "client/src/step/declare.h"
 #include "common/status.h"
 
@@ -22,11 +23,20 @@ absl::StatusOr<Explanation> ExplainStep(Session& session, const Step& step,
   const absl::Cleanup remove_parents = [&] {
     for (const std::string& parent : parents) rmdir(parent.c_str());
   };
+  ASSIGN_OR_RETURN(const std::vector<std::string> displaced,
+                   declared.StageInputs(session, step.summary));
+  if (!displaced.empty() && step.notify) {
+    step.notify(DescribeDisplaced(session.workspace, displaced));
+  }
   RETURN_IF_ERROR(declared.ReadInputs(session));
   declared.declaration.peek = true;
   ASSIGN_OR_RETURN(std::optional<Match> match,
                    keying.Find(declared.declaration));
-  if (match) return Explanation{std::move(match->hit.entry)};
+  if (match) {
+    const absl::Status there = CheckOutsideOutputs(session, match->hit.entry);
+    if (!there.ok()) return Explanation{.reason = std::string(there.message())};
+    return Explanation{std::move(match->hit.entry)};
+  }
   Explanation explanation;
   ASSIGN_OR_RETURN(
       explanation.nearest,

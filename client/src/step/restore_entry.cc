@@ -39,6 +39,7 @@ absl::StatusOr<Placement> PlaceAll(Session& session, const Entry& entry,
     ASSIGN_OR_RETURN(Placement placed,
                      Place(session, output, {}, root,
                            name.empty() ? all.mode : Placement::Mode::kWhole));
+    if (output.outside) all.outside.push_back(output);
     for (TreeNode& node : placed.nodes) {
       node.path = JoinPath(name, node.path);
       if (!node.path.empty()) nodes.push_back(std::move(node));

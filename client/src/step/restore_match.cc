@@ -1,10 +1,12 @@
 #include "client/src/step/restore_match.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/src/staging/download.h"
 #include "client/src/staging/make_lazy.h"
 #include "client/src/staging/restore.h"
+#include "client/src/step/outside_paths.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -14,6 +16,7 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
     Session& session, const Declaration& declaration, Match& match,
     const Step& step, absl::string_view lock_name, Streams& streams) {
   const Entry& entry = match.hit.entry;
+  RETURN_IF_ERROR(CheckOutsideOutputs(session, entry));
   BlobMap& at_hand = match.hit.blobs;
   absl::flat_hash_map<absl::string_view, const Output*> by_name;
   for (const Output& output : entry.outputs) by_name[output.name] = &output;
@@ -38,10 +41,17 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
                                 return into->Append(chunk);
                               }));
   }
-  if (step.lazy) {
+  // Without a step that needs them, no bytes leave the user's bucket.
+  const auto lazy = std::ranges::stable_partition(
+      placements, [&](const Placement& placement) {
+        return !step.lazy && !placement.output.outside;
+      });
+  if (!lazy.empty()) {
     const Pointer origin{.step = declaration.recipe.fingerprint(),
                          .summary = step.summary};
-    RETURN_IF_ERROR(MakeLazy(session, origin, placements, at_hand));
+    RETURN_IF_ERROR(MakeLazy(session, origin,
+                             absl::MakeSpan(placements).last(lazy.size()),
+                             at_hand));
   }
   return RestorePlacements(session, placements, at_hand, lock_name);
 }

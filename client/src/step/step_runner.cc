@@ -61,6 +61,9 @@ class StepRunner {
   absl::Status Prepare() {
     ASSIGN_OR_RETURN(declared_, Declared::Resolve(session_, step_, work_));
     RETURN_IF_ERROR(declared_.MakeParents().status());
+    ASSIGN_OR_RETURN(const std::vector<std::string> displaced,
+                     declared_.StageInputs(session_, step_.summary));
+    NotifyDisplaced(displaced);
     RETURN_IF_ERROR(declared_.ReadInputs(session_));
     std::vector<std::string> locked = PathsOf(declared_.declaration.outputs);
     // The same step in the same place may share outputs that it didn't declare.
@@ -112,7 +115,10 @@ class StepRunner {
       return absl::OkStatus();
     });
     RETURN_IF_ERROR(session_.activity.CheckCancelled());
-    if (match && declared_.declaration.peek) {
+    // A result whose objects are gone can't be verified, only made again.
+    if (match && (step_.refresh ||
+                  (step_.verify &&
+                   CheckOutsideOutputs(session_, match->hit.entry).ok()))) {
       if (step_.verify) result_.reason = "verified: the same result";
       passed_over_ = std::exchange(match, std::nullopt);
     }
@@ -161,7 +167,23 @@ class StepRunner {
     }
   }
 
+  // Also when the result can't be stored: writing them is part of the step.
+  absl::Status WriteOutsideOutputs(absl::StatusOr<Draft>& draft) {
+    for (const OutsidePath& output : declared_.outside_outputs) {
+      ASSIGN_OR_RETURN(Output staged, (passed_over_ && step_.verify
+                                           ? DescribeAsObjects
+                                           : StageOut)(session_, output));
+      if (draft.ok()) PointDraftOutside(output, std::move(staged), *draft);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ComputeAndStore() {
+    for (const OutsidePath& output : declared_.outside_outputs) {
+      ASSIGN_OR_RETURN(const std::string warning,
+                       CheckDestination(session_, output));
+      if (!warning.empty() && step_.notify) step_.notify(warning);
+    }
     OutputGuard guard(session_, declared_.declaration.outputs);
     Streams streams(session_.local_directory);
     const absl::StatusOr<FinishedRun> run = Compute(guard, streams);
@@ -175,6 +197,7 @@ class StepRunner {
     absl::StatusOr<Draft> draft =
         MakeDraft(session_, step_, declared_, keying_, *run);
     NotifyDisplaced(guard.KeepNew());
+    RETURN_IF_ERROR(WriteOutsideOutputs(draft));
     const absl::Status stored =
         draft.ok() ? Store(*draft, run->duration) : draft.status();
     if (!stored.ok()) result_.reason = std::string(stored.message());

@@ -15,6 +15,11 @@ absl::StatusOr<std::map<std::string, TreeNode>> FilesOf(
     Session& session, const Entry& entry, const BlobMap& at_hand) {
   std::map<std::string, TreeNode> files;
   for (const Output& output : entry.outputs) {
+    // Its objects may be in no bucket, so it is compared as a whole.
+    if (output.outside) {
+      files[output.name] = {.digest = output.digest};
+      continue;
+    }
     ASSIGN_OR_RETURN(const Placement placed, Place(session, output, at_hand, "",
                                                    Placement::Mode::kWhole));
     for (const TreeNode& node : placed.nodes) {

@@ -28,25 +28,11 @@ namespace {
 constexpr absl::Duration kStartTimeout = absl::Seconds(15);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(2);
 
-absl::StatusOr<std::string> FindDaemon() {
-  std::vector<std::string> search = SearchDirectories(CurrentVariables());
-  if (const auto self = ReadLink("/proc/self/exe"); self.ok()) {
-    search.emplace(search.begin(), ParentOf(*self));
-  }
-  std::optional<std::string> program = FindProgram("hasrund", search);
-  if (program) program = RealPath(*program);
-  if (!program) {
-    return absl::NotFoundError(
-        "hasrund is neither beside this program nor on PATH");
-  }
-  return *program;
-}
-
 // Returns a pipe that closes when the daemon exits.
 absl::StatusOr<Descriptor> Spawn(const std::string& store,
                                  const std::string& log_path,
                                  uint64_t max_size_bytes) {
-  ASSIGN_OR_RETURN(const std::string program, FindDaemon());
+  ASSIGN_OR_RETURN(const std::string program, FindOwnProgram("hasrund"));
   RETURN_IF_ERROR(MakeDirectories(store, 0700));
   ASSIGN_OR_RETURN(const Descriptor null, Open("/dev/null", O_RDONLY));
   ASSIGN_OR_RETURN(

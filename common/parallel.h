@@ -1,5 +1,5 @@
-#ifndef HASRUN_CLIENT_SRC_BASE_PARALLEL_H_
-#define HASRUN_CLIENT_SRC_BASE_PARALLEL_H_
+#ifndef HASRUN_COMMON_PARALLEL_H_
+#define HASRUN_COMMON_PARALLEL_H_
 
 #include <cstddef>
 
@@ -18,4 +18,4 @@ absl::Status ParallelFor(size_t count, size_t threads,
 
 }  // namespace hasrun
 
-#endif  // HASRUN_CLIENT_SRC_BASE_PARALLEL_H_
+#endif  // HASRUN_COMMON_PARALLEL_H_

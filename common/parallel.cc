@@ -1,4 +1,4 @@
-#include "client/src/base/parallel.h"
+#include "common/parallel.h"
 
 #include <sched.h>
 

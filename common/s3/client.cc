@@ -1,0 +1,289 @@
+#include "common/s3/client.h"
+
+#include <algorithm>
+#include <cstring>
+#include <pugixml.hpp>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "common/hasher.h"
+#include "common/limits.h"
+#include "common/parallel.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace hasrun {
+namespace {
+
+constexpr size_t kPartsAtOnce = 8;
+constexpr uint64_t kMostParts = 10'000;
+
+uint64_t PartsOf(uint64_t size_bytes, uint64_t part_bytes) {
+  return (size_bytes + part_bytes - 1) / part_bytes;
+}
+
+std::string Unquoted(absl::string_view etag) {
+  return std::string(absl::StripSuffix(absl::StripPrefix(etag, "\""), "\""));
+}
+
+absl::Status Unlike(const S3Address& address, absl::string_view what) {
+  return FailedPrecondition(Quote(address.ToString()), ": the store's answer ",
+                            what, "; is the endpoint an S3 store's?");
+}
+
+// The text of a child of the answer's root.
+std::string FieldOf(const S3Response& response, const char* name) {
+  pugi::xml_document document;
+  document.load_buffer(response.body.data(), response.body.size());
+  return document.document_element().child_value(name);
+}
+
+absl::StatusOr<S3Object> ObjectOf(const S3Address& address,
+                                  S3Response& response, uint64_t size_bytes) {
+  S3Object object{address, Unquoted(FieldOf(response, "ETag")),
+                  response.headers["x-amz-version-id"], size_bytes};
+  if (object.etag.empty()) object.etag = Unquoted(response.headers["etag"]);
+  if (object.etag.empty()) return Unlike(address, "has no ETag");
+  if (object.version_id == "null") object.version_id.clear();
+  return object;
+}
+
+void SetBody(std::string body, S3Request& request) {
+  request.size_bytes = body.size();
+  request.headers["x-amz-content-sha256"] = Hash::Of(body).ToString();
+  request.source = [body = std::move(body)](uint64_t offset,
+                                            absl::Span<char> buffer) {
+    std::memcpy(buffer.data(), body.data() + offset, buffer.size());
+    return absl::OkStatus();
+  };
+}
+
+// Hashes parts in order, on the thread of whichever one fills a gap.
+class OrderedHasher {
+ public:
+  OrderedHasher(uint64_t size_bytes, const ByteSource& readback)
+      : size_bytes_(size_bytes),
+        readback_(readback),
+        arrived_(PartsOf(size_bytes, S3Client::kPartBytes) + 1) {}
+
+  absl::Status Arrived(size_t part) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      arrived_[part] = true;
+      if (part != next_) return absl::OkStatus();
+    }
+    std::string buffer(std::min<uint64_t>(256 * limits::kKiB, size_bytes_), 0);
+    while (true) {
+      const uint64_t end =
+          std::min(size_bytes_, (part + 1) * S3Client::kPartBytes);
+      while (hasher_.size_bytes() < end) {
+        const size_t count =
+            std::min<uint64_t>(buffer.size(), end - hasher_.size_bytes());
+        RETURN_IF_ERROR(
+            readback_(hasher_.size_bytes(), {buffer.data(), count}));
+        hasher_.Update({buffer.data(), count});
+      }
+      const absl::MutexLock lock(&mutex_);
+      next_ = ++part;
+      if (!arrived_[part]) return absl::OkStatus();
+    }
+  }
+
+  Digest Finish() const { return hasher_.Finish(); }
+
+ private:
+  const uint64_t size_bytes_;
+  const ByteSource& readback_;
+  // Only for the thread that has the part `next_`.
+  Hasher hasher_;
+  absl::Mutex mutex_;
+  std::vector<bool> arrived_ ABSL_GUARDED_BY(mutex_);
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::optional<S3Object>> S3Client::Head(
+    const S3Address& address) {
+  absl::StatusOr<S3Response> response = Send({"HEAD", address});
+  if (absl::IsNotFound(response.status())) return std::nullopt;
+  RETURN_IF_ERROR(response.status());
+  uint64_t size_bytes = 0;
+  if (!absl::SimpleAtoi(response->headers["content-length"], &size_bytes)) {
+    return Unlike(address, "has no size");
+  }
+  ASSIGN_OR_RETURN(S3Object object, ObjectOf(address, *response, size_bytes));
+  return object;
+}
+
+absl::Status S3Client::CheckBucket(const std::string& bucket) {
+  if (!absl::IsNotFound(Send({"HEAD", {bucket}}).status())) {
+    return absl::OkStatus();
+  }
+  return FailedPrecondition("there is no bucket ", Quote(bucket),
+                            "; check its name and AWS_ENDPOINT_URL");
+}
+
+absl::Status S3Client::List(const S3Address& prefix,
+                            absl::FunctionRef<absl::Status(S3Object)> visit) {
+  S3Request request{
+      "GET",
+      {prefix.bucket},
+      {{"encoding-type", "url"}, {"list-type", "2"}, {"prefix", prefix.key}}};
+  while (true) {
+    ASSIGN_OR_RETURN(const S3Response response, Send(request));
+    pugi::xml_document document;
+    const bool parsed =
+        document.load_buffer(response.body.data(), response.body.size());
+    const pugi::xml_node page = document.child("ListBucketResult");
+    if (!parsed || !page) return Unlike(prefix, "is no listing");
+    const bool encoded = page.child_value("EncodingType") == std::string("url");
+    for (const pugi::xml_node item : page.children("Contents")) {
+      const char* key = item.child_value("Key");
+      S3Object object{{prefix.bucket, encoded ? UrlDecode(key) : key},
+                      Unquoted(item.child_value("ETag"))};
+      if (!absl::SimpleAtoi(item.child_value("Size"), &object.size_bytes) ||
+          (object.etag.empty() && object.size_bytes > 0) ||
+          !absl::StartsWith(object.address.key, prefix.key)) {
+        return Unlike(prefix, "lists a malformed object");
+      }
+      RETURN_IF_ERROR(visit(std::move(object)));
+    }
+    if (!page.child("IsTruncated").text().as_bool()) return absl::OkStatus();
+    const std::string token = page.child_value("NextContinuationToken");
+    if (std::exchange(request.query["continuation-token"], token) == token) {
+      return Unlike(prefix, "leads to no next page");
+    }
+  }
+}
+
+absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
+                            uint64_t length, const ByteSink& sink) {
+  if (length == 0) return absl::OkStatus();
+  S3Request request{"GET", object.address};
+  request.headers = {
+      {"if-match", absl::StrCat("\"", object.etag, "\"")},
+      {"range", absl::StrCat("bytes=", offset, "-", offset + length - 1)}};
+  const absl::Status changed = absl::AbortedError(
+      absl::StrCat(Quote(object.address.ToString()), ": it has just changed"));
+  uint64_t received_bytes = 0;
+  request.sink = [&](uint64_t at, absl::string_view bytes) {
+    received_bytes = at + bytes.size();
+    if (received_bytes > length)
+      return FailedPrecondition("ranges are ignored");
+    return sink(offset + at, bytes);
+  };
+  absl::StatusOr<S3Response> response = Send(request);
+  if (absl::IsNotFound(response.status())) return changed;
+  RETURN_IF_ERROR(response.status());
+  // Not every store heeds the condition.
+  return received_bytes == length &&
+                 Unquoted(response->headers["etag"]) == object.etag
+             ? absl::OkStatus()
+             : changed;
+}
+
+absl::StatusOr<Digest> S3Client::Download(const S3Object& object,
+                                          const ByteSink& sink,
+                                          const ByteSource& readback) {
+  OrderedHasher hasher(object.size_bytes, readback);
+  RETURN_IF_ERROR(ParallelFor(
+      PartsOf(object.size_bytes, kPartBytes), kPartsAtOnce, [&](size_t part) {
+        const uint64_t offset = part * kPartBytes;
+        RETURN_IF_ERROR(Read(object, offset,
+                             std::min(kPartBytes, object.size_bytes - offset),
+                             sink));
+        return hasher.Arrived(part);
+      }));
+  return hasher.Finish();
+}
+
+absl::StatusOr<S3Object> S3Client::Upload(const S3Address& address,
+                                          const Digest& digest,
+                                          const ByteSource& source,
+                                          const std::string& replaced_etag) {
+  const uint64_t size_bytes = digest.size_bytes();
+  if (size_bytes <= kPartBytes) {
+    ASSIGN_OR_RETURN(
+        S3Response response,
+        SendIfUnchanged({"PUT",
+                         address,
+                         {},
+                         {{"x-amz-content-sha256", digest.hash().ToString()}},
+                         source,
+                         size_bytes},
+                        replaced_etag));
+    return ObjectOf(address, response, size_bytes);
+  }
+  S3Request begin{"POST", address, {{"uploads", ""}}};
+  SetBody("", begin);
+  ASSIGN_OR_RETURN(const S3Response begun, Send(begin));
+  const std::string upload_id = FieldOf(begun, "UploadId");
+  if (upload_id.empty()) return Unlike(address, "names no upload");
+  absl::StatusOr<S3Response> completed =
+      UploadParts(address, upload_id, size_bytes, source, replaced_etag);
+  if (completed.ok()) return ObjectOf(address, *completed, size_bytes);
+  // Abandoned parts are billed. This deletes no object.
+  Send({.method = "DELETE",
+        .address = address,
+        .query = {{"uploadId", upload_id}},
+        .cleanup = true})
+      .IgnoreError();
+  return completed.status();
+}
+
+absl::StatusOr<S3Response> S3Client::UploadParts(
+    const S3Address& address, const std::string& upload_id, uint64_t size_bytes,
+    const ByteSource& source, const std::string& replaced_etag) {
+  const uint64_t part_bytes =
+      std::max(kPartBytes, PartsOf(size_bytes, kMostParts));
+  std::vector<std::string> etags(PartsOf(size_bytes, part_bytes));
+  RETURN_IF_ERROR(ParallelFor(etags.size(), kPartsAtOnce, [&](size_t part) {
+    const uint64_t offset = part * part_bytes;
+    ASSIGN_OR_RETURN(
+        S3Response response,
+        Send({"PUT",
+              address,
+              {{"partNumber", absl::StrCat(part + 1)}, {"uploadId", upload_id}},
+              {},
+              [&](uint64_t at, absl::Span<char> buffer) {
+                return source(offset + at, buffer);
+              },
+              std::min(part_bytes, size_bytes - offset)}));
+    etags[part] = response.headers["etag"];
+    return absl::OkStatus();
+  }));
+  std::string body = "<CompleteMultipartUpload>";
+  for (size_t part = 0; part < etags.size(); ++part) {
+    absl::StrAppend(
+        &body, "<Part><PartNumber>", part + 1, "</PartNumber><ETag>",
+        absl::StrReplaceAll(etags[part], {{"&", "&amp;"}, {"<", "&lt;"}}),
+        "</ETag></Part>");
+  }
+  S3Request complete{"POST", address, {{"uploadId", upload_id}}};
+  SetBody(body + "</CompleteMultipartUpload>", complete);
+  return SendIfUnchanged(std::move(complete), replaced_etag);
+}
+
+absl::StatusOr<S3Response> S3Client::Send(const S3Request& request) {
+  absl::StatusOr<S3Response> response = http_.Send(request);
+  RETURN_IF_ERROR(
+      Annotate(response.status(), Quote(request.address.ToString())));
+  return response;
+}
+
+absl::StatusOr<S3Response> S3Client::SendIfUnchanged(S3Request request,
+                                                     const std::string& etag) {
+  const char* condition = etag.empty() ? "if-none-match" : "if-match";
+  request.headers[condition] =
+      etag.empty() ? "*" : absl::StrCat("\"", etag, "\"");
+  absl::StatusOr<S3Response> response = Send(request);
+  if (!absl::IsUnimplemented(response.status())) return response;
+  request.headers.erase(condition);
+  return Send(request);
+}
+
+}  // namespace hasrun
