@@ -72,7 +72,8 @@ Fingerprint FingerprintOf(uint64_t number) {
   return Hash::Of(absl::StrCat(number));
 }
 
-void FillStore(const std::string& directory, uint64_t count) {
+void FillStore(const std::string& directory, uint64_t count,
+               absl::FunctionRef<void(uint64_t, NewEntry&)> adjust) {
   constexpr uint64_t kEntriesAtOnce = 1000;
   const DataDirectory held = Must(DataDirectory::Open(directory));
   Database database(directory + "/index", {});
@@ -84,12 +85,13 @@ void FillStore(const std::string& directory, uint64_t count) {
                        Must(database.GetRow<TotalsRow>(Pack(Table::kTotals))),
                        now, 0);
     for (uint64_t i = first; i < std::min(count, first + kEntriesAtOnce); ++i) {
-      Must(AddEntry(change, {"default", {"default"}},
-                    {.fingerprint = FingerprintOf(i),
+      NewEntry entry{.fingerprint = FingerprintOf(i),
                      .encoded = EncodedEntry(i, now),
                      .created = now,
                      .cost = absl::Seconds(1),
-                     .size_bytes = 1000}));
+                     .size_bytes = 1000};
+      adjust(i, entry);
+      Must(AddEntry(change, {"default", {"default"}}, entry));
     }
     Must(change.Commit());
   }

@@ -17,6 +17,7 @@
 #include "hasrun/digest.h"
 #include "hasrun/v1/cache.grpc.pb.h"
 #include "proto/grpc_status.h"
+#include "server/index/records.h"
 
 namespace hasrun {
 
@@ -40,7 +41,10 @@ int RunBenchmark(absl::FunctionRef<Json(const std::string&)> run);
 
 // Makes a data directory with entries 0 to `count`, each with three outputs. It
 // writes them through the index, without the blobs that they name.
-void FillStore(const std::string& directory, uint64_t count);
+void FillStore(
+    const std::string& directory, uint64_t count,
+    absl::FunctionRef<void(uint64_t, NewEntry&)> adjust = [](uint64_t,
+                                                             NewEntry&) {});
 Fingerprint FingerprintOf(uint64_t number);
 
 // The hasrund beside this program, on a Unix socket.
