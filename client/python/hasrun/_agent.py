@@ -4,10 +4,12 @@ import contextlib
 import itertools
 import json
 import os
+import select
 import shutil
 import socket
 import struct
 import threading
+import time
 import weakref
 from typing import Any
 
@@ -17,6 +19,9 @@ Json = dict[str, Any]
 Bytes = bytes | bytearray | memoryview
 
 PROTOCOL = 1
+# A hit on this host takes less time than putting a core to sleep and waking it adds. So the caller
+# stays awake this long for one, as long as the last came about as quickly.
+_SPIN_SECONDS = 0.0005
 _SIZES = struct.Struct(">II")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
@@ -48,13 +53,18 @@ class Agent:
         self.broken = False
         self._numbers = itertools.count(1)
         self._sending = threading.Lock()
-        self._turn = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._turn = threading.Condition(self._lock)
         self._someone_reads = False
         self._waiting = 0
         self._replies: dict[int, tuple[Json, memoryview]] = {}
         self._received = b""
         self._socket = self._spawn(self.environment | (settings or {}))
         weakref.finalize(self, self._socket.close)
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
+        self._has_spare_core = len(os.sched_getaffinity(0)) > 1
+        self._last_wait_seconds = 0.0
         _agents.add(self)
 
         hello, data = self.ask("hello", {})
@@ -109,7 +119,7 @@ class Agent:
                 self._socket.sendall(header, socket.MSG_NOSIGNAL)
                 if data:
                     self._socket.sendall(data, socket.MSG_NOSIGNAL)
-            reply = self._await(number)
+            reply = self._await(number, spin=op == "find" and self._has_spare_core)
         except BaseException as error:
             # An interrupt may have cut a frame short, or left a lease with nobody to use it.
             self.close()
@@ -125,9 +135,9 @@ class Agent:
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
-    def _await(self, number: int) -> tuple[Json, memoryview]:
+    def _await(self, number: int, *, spin: bool) -> tuple[Json, memoryview]:
         """One waiting thread at a time reads for all, so a lone one needs no other's help."""
-        with self._turn:
+        with self._lock:
             while self._someone_reads and number not in self._replies:
                 self._waiting += 1
                 self._turn.wait()
@@ -135,16 +145,23 @@ class Agent:
             if number in self._replies:
                 return self._replies.pop(number)
             self._someone_reads = True
+        start = time.perf_counter()
         try:
+            if spin and self._last_wait_seconds < 3 * _SPIN_SECONDS:
+                while not (self._received or self._waiting or self._poll.poll(0)):
+                    if time.perf_counter() - start > _SPIN_SECONDS:
+                        break
             while (reply := self._read_frame())[0]["id"] != number:
                 if reply[0]["id"] is None:
                     raise Error(reply[0]["error"]["message"], "invalid_argument")
-                with self._turn:
+                with self._lock:
                     self._replies[reply[0]["id"]] = reply
                     self._turn.notify_all()
             return reply
         finally:
-            with self._turn:
+            if spin:
+                self._last_wait_seconds = time.perf_counter() - start
+            with self._lock:
                 self._someone_reads = False
                 if self._waiting:
                     self._turn.notify_all()

@@ -112,10 +112,10 @@ class Step:
         try:
             result = MISS
             if not (refresh or found_nothing or "outputs" in self.request):
-                whole = self.codec.needs_entry or self._outer is not None
-                reply, data = self.agent.ask(
-                    "find", {"step": self.request, "each": ({},), "entries": whole}
-                )
+                asked: Json = {"step": self.request, "each": ({},)}
+                if self.codec.needs_entry or self._outer:
+                    asked["entries"] = True
+                reply, data = self.agent.ask("find", asked)
                 pass_on_notices(reply)
                 if hit := reply["results"][0]:
                     result, refresh = self._use(hit, data), True
