@@ -26,6 +26,11 @@ REACHED = {
     "constant": ("N = {'a': [111]}", "return [x + N['a'][0] for _ in 'a']", ""),
     "attribute of a module": ("import lib", "return lib.g(x)", "N = 111\ndef g(x): return x + N"),
     "module as a whole": ("import lib", "return getattr(lib, 'N')", "N = 111"),
+    "module's __getattr__": (
+        "import lib",
+        "return lib.N",
+        "def __getattr__(name):\n if name == 'N': return 111\n raise AttributeError",
+    ),
     "import in the body": ("", "import lib; return lib.N", "N = 111"),
     "from-import in the body": ("", "from lib import g; return g()", "def g(): return 111"),
     "closure": (
@@ -182,6 +187,30 @@ def test_arguments_count_as_bound_to_the_signature(user):
     """
     out = "(2, 1, (), {}) (1, 2, (3,), {}) (1, 2, (), {'c': 3}) (1.0, 2, (), {}) (True, 2, (), {})"
     assert script(user, source).seen == (6, out)
+
+
+def test_ignoring_an_argument_leaves_a_global_of_its_name_in_the_key(user):
+    source = """
+        def helper(): return size
+        @hasrun.cache(ignore="size")
+        def f(size): return helper()
+        for size in (1, 2): print(f(0))
+    """
+    assert script(user, source).out == "1\n2"
+
+
+def test_a_package_that_is_upgraded_after_its_import_counts_as_loaded(user):
+    source = """
+        import sys; sys.path.append("env/site-packages")
+        import top
+        @hasrun.cache
+        def f(): return top.__version__
+        print(f())
+    """
+    install(user, "top", 2)
+    for loaded in "12":
+        user.write("env/site-packages/top/__init__.py", f"__version__ = '{loaded}'")
+        assert script(user, source).out == loaded
 
 
 def test_a_default_that_another_decorator_fills_in_isnt_taken_for_the_signatures(user):

@@ -12,7 +12,7 @@ from pathlib import Path
 def read(name): return Path(name).read_text()
 def read_unseen(name):
     c, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(9)
-    c.read(c.open(os.fsencode(name), 0), buffer, 8)
+    c.read(c.open(str(name).encode(), 0), buffer, 8)
     return buffer.value
 """
 
@@ -59,6 +59,7 @@ READERS = {
     "by C, named by a pattern": program(
         "return read_unseen(x.replace('*', 'in'))", argument="'data/*.txt'"
     ),
+    "by C, under a computed name": program(f"return read_unseen(os.fspath({NAME}))"),
     "by C, declared": program(f"return read_unseen({NAME})", "", "inputs='da{x}'", "'ta'"),
     "by a declared program": program(
         f"return subprocess.check_output(['cat', {NAME}])", options="runs='cat'"
@@ -169,6 +170,7 @@ REFUSED = {
     ),
     "changing an argument": (program("return x.random()", argument="random.Random(1)"), "'x'"),
     "changing a global": (program("calls.append(x)", "calls = []"), "'calls'"),
+    "setting a global": (program("global last; last = 1", "last = 0"), "'last'"),
     "a result that can't be pickled": (program("return lambda: 1"), "serializer="),
     "an inner function that writes": (
         program("g()", "g = hasrun.cache(lambda: Path('o').write_text(''), writes='o')"),

@@ -12,7 +12,14 @@ from typing import Any
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 # These come and go with the lines that the source is broken into.
 _PADDING = {"NOP", "EXTENDED_ARG"}
-_LOADS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+# One that is only assigned counts too, so that the change is noticed.
+_USES_GLOBAL = {
+    "LOAD_GLOBAL",
+    "LOAD_NAME",
+    "LOAD_FROM_DICT_OR_GLOBALS",
+    "STORE_GLOBAL",
+    "DELETE_GLOBAL",
+}
 # Of the flags, those for *args, **kwargs, generators and coroutines.
 _KIND_FLAGS = 0x2AC
 
@@ -59,7 +66,7 @@ def _describe(code: CodeType, summary: Summary) -> list[Any]:
             parts.append((step.opname, bisect.bisect_left(offsets, step.argval)))
         else:
             parts.append((step.opname, step.arg))
-        if step.opname in _LOADS_GLOBAL:
+        if step.opname in _USES_GLOBAL:
             summary.chains.append(_chain(steps, index))
         elif step.opname == "IMPORT_NAME":
             level, names = (earlier.argval for earlier in steps[index - 2 : index])

@@ -108,6 +108,8 @@ class Cached:
         self._signature = inspect.signature(self.function)
         parameters = self._signature.parameters.values()
         plain = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+        # An ignored argument says nothing of a global that has the same name.
+        self._ignored_globals = set(self.options.ignore) - self._signature.parameters.keys()
         self._wrapped = hasattr(self.function, "__wrapped__")
         self._positional = (
             tuple(self._signature.parameters) if plain and not self._wrapped else None
@@ -137,6 +139,7 @@ class Cached:
         if self._source != self._signature_source():
             self._read_signature()
         key = new_key(agent, self.name, self.options)
+        key.ignored = self._ignored_globals
         key.add_root(self.function)
         if (serializer := self.codec.identity()) is not None:
             key.add("serializer", "", serializer)

@@ -278,6 +278,19 @@ def _examining(did: str) -> Callable[..., None]:
     return action
 
 
+def _handing_over(path: Any) -> None:
+    """Libraries pass a name through os.fspath just before their compiled part opens it."""
+    caller = sys._getframe(2).f_code
+    is_standard = _origins.library_at(caller.co_filename) == _origins.Library()
+    if not is_standard or caller.co_name in ("fsencode", "expanduser"):
+        _tell(_on_handed_over, path)
+
+
+def _on_handed_over(observer: Observer, deed: _Deed, path: Any) -> None:
+    if os.path.isfile(path) and not os.fsdecode(path).endswith(".py"):
+        _on_path(observer, deed, "open", path, flags=os.O_RDONLY)
+
+
 def _open_by_whole_path(original: Any) -> Any:
     """The audit event leaves out the directory that a name starts from."""
 
@@ -332,6 +345,7 @@ def _install() -> None:
     # Python 3.10's pathlib has its own reference.
     if accessor := getattr(pathlib, "_normal_accessor", None):
         _before(accessor, "stat", _examining("stat"))
+    _before(os, "fspath", _handing_over)
     _replace(os, "open", _open_by_whole_path)
     _before(type(os.environ), "__getitem__", lambda _, name: _tell(_on_variable, name))
     _before(type(os.environ), "__iter__", lambda _: _tell(_on_variable))

@@ -24,6 +24,24 @@ _METHODS = (FunctionType, staticmethod, classmethod, property, functools.cached_
 _DATA = frozenset({list, tuple, dict, set, frozenset, bytes})
 # What a class gets from its place in a file, or from having been pickled.
 _INCIDENTAL = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "__annotate_func__"}
+_MODULE_MACHINERY = {
+    f"__{name}__"
+    for name in (
+        "name",
+        "doc",
+        "package",
+        "loader",
+        "spec",
+        "file",
+        "cached",
+        "builtins",
+        "path",
+        "annotations",
+        "annotate",
+        "conditional_annotations",
+        "warningregistry",
+    )
+}
 _MEMOISED = type(functools.cache(len))
 _MISSING = object()
 
@@ -41,14 +59,14 @@ class Key(Values):
         self.libraries: set[_origins.Library] = set()
         # The project's functions under functools.cache, which may hide what they read.
         self.memoised: list[Any] = []
-        self._ignored = ignored
+        self.ignored = ignored
         self._labels: dict[object, tuple[object, bytes]] = {}
         self._names: dict[tuple[str, str], int] = {}
         self._waiting: list[tuple[str, str, Any]] = []
 
     def branch(self) -> "Key":
         """For the fields that one call adds to these."""
-        key = Key(self.roots, self._ignored)
+        key = Key(self.roots, self.ignored)
         key.libraries = self.libraries.copy()
         key._labels = self._labels.copy()
         key._names = self._names.copy()
@@ -176,7 +194,7 @@ class Key(Values):
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
             try:
-                value = None if name in self._ignored else cell.cell_contents
+                value = None if name in self.ignored else cell.cell_contents
             except ValueError:
                 parts.append(b"-")
             else:
@@ -208,7 +226,7 @@ class Key(Values):
         """Of a module, only the attribute that is used counts."""
         name, rest = chain[0], chain[1:]
         value = namespace.get(name, _MISSING)
-        if value is _MISSING or name in self._ignored:
+        if value is _MISSING or name in self.ignored:
             return b"-"
         if name == "__file__" and str(value).endswith(".py"):
             self.sources.add(value)
@@ -222,7 +240,7 @@ class Key(Values):
         return self._label((id(namespace), name), "global", name, value)
 
     def _namespace(self, namespace: dict[str, Any]) -> bytes:
-        names = sorted(name for name in namespace if not name.startswith("__"))
+        names = sorted(name for name in namespace if name not in _MODULE_MACHINERY)
         compiled = str(namespace.get("__file__")).endswith(".so")
         # A compiled module of the project's counts by its file.
         names = ["__file__"] if compiled else names
@@ -253,7 +271,7 @@ class Key(Values):
         if dataclasses.is_dataclass(cls):
             parts.append([(word(f.name), dict(f.metadata)) for f in dataclasses.fields(cls)])
         for name, value in list(vars(cls).items()):
-            if name in _INCIDENTAL or name in self._ignored or _is_slot(value):
+            if name in _INCIDENTAL or name in self.ignored or _is_slot(value):
                 continue
             machinery = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
             declares_fields = name in ("__pydantic_fields__", "__annotations__") and value

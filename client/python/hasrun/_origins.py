@@ -74,6 +74,10 @@ def versions(library: Library) -> tuple[tuple[str, str], ...]:
     if not library.site:
         return ()
     found = [(_name_of(info), _describe(info)) for info in providers(library)]
+    loaded = getattr(sys.modules.get(library.top), "__dict__", {}).get("__version__")
+    if isinstance(loaded, str) and found and not any(loaded in text for _, text in found):
+        # A notebook goes on with the old code after an upgrade.
+        found.append((f"{library.top} as loaded", loaded))
     return tuple(found) or ((library.top, _digest_of_sources(library)),)
 
 
