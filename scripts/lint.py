@@ -36,6 +36,10 @@ def is_typed_python(file: str) -> bool:
     return is_python(file) and not in_tests and not file.startswith("docs/")
 
 
+def is_r(file: str) -> bool:
+    return file.endswith(".R")
+
+
 def is_shell(file: str) -> bool:
     with (ROOT / file).open("rb") as stream:
         return file.endswith(".sh") or bool(re.match(rb"#!.*\b(ba)?sh\b", stream.readline(80)))
@@ -45,6 +49,7 @@ CHECKERS: list[tuple[str, Callable[[str], bool], Checker]] = [
     ("includes", is_cpp, includes.check),
     ("clang-format", is_cpp, program("clang-format", "--dry-run", "--Werror")),
     ("shellcheck", is_shell, program("shellcheck")),
+    ("lintr", is_r, program("Rscript", "scripts/lint.R")),
     ("ruff format", is_python, python_tool("ruff", "format", "--quiet", "--diff")),
     ("ruff check", is_python, python_tool("ruff", "check", "--quiet")),
     ("mypy", is_typed_python, python_tool("mypy", "--no-error-summary")),
