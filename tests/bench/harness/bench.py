@@ -23,7 +23,7 @@ class Bench:
     def __init__(self, team: Team, quick: bool, path: str) -> None:
         self.team = team
         self.quick = quick
-        self._path = path
+        self.path = path
 
     def scale(self, full: int, *, quick: int) -> int:
         return quick if self.quick else full
@@ -37,7 +37,7 @@ class Bench:
         return self.team.user(server=self.daemon.address)
 
     def peer(self, name: str) -> str:
-        found = shutil.which(name, path=self._path)
+        found = shutil.which(name, path=self.path)
         return found or str(python_environment([PEER_VERSIONS[name]]) / "bin" / name)
 
     def medians(self, rounds: int, *trials: Callable[[], float]) -> list[float]:
