@@ -7,7 +7,7 @@ from tests.bench.harness.bench import Bench, timed
 from tests.bench.harness.table import Row, within
 from tests.support.targets import PACKAGE, Project, find_r, install_package
 
-NEEDS = Needs(conda=["r-base=4.5", "r-targets=1.12.0", "r-crew=1.3.0"])
+NEEDS = Needs(conda=["r-base=4.5", "r-targets=1.12.0", "r-crew=1.3.0", "r-jsonlite=2.0.0"])
 
 
 def measure(bench: Bench) -> Iterator[Row]:
