@@ -147,4 +147,5 @@ def test_a_failed_steps_leftovers_stay_for_it_to_resume_and_arent_published(user
     """
     launch(user, graph, status=1)
     assert launch(user, graph).ran == ["resumed"]
+    assert launch(user, graph).ran == []
     assert user.entries() == []

@@ -21,6 +21,8 @@ from hasrun.marin._storage import Directory, digest_of, is_remote, local_files, 
 
 # Holds the digest of the files that we left there. Marin's own files start the same way.
 MARKER = ".executor_hasrun"
+# It holds this for a result that only Marin has.
+UNSTORED = b"unstored"
 _RECORD = ".artifact.json"
 _OUTPUT = "output"
 
@@ -88,9 +90,11 @@ class CachedStep:
             if not self.spec.writes_record:
                 with _hooks.unobserved():
                     self._write_record(output_path, result)
-        if step:
-            with _hooks.unobserved():
+        with _hooks.unobserved():
+            if step:
                 step.store(None)
+            if not step or not step.entry:
+                output.write(MARKER, UNSTORED)
 
     def _write_record(self, output_path: str, result: object) -> None:
         spec, artifact = self.spec, _marin("artifact")

@@ -10,7 +10,7 @@ from hasrun import _step
 from hasrun._errors import Error, warn
 from hasrun._options import Options
 from hasrun.marin._artifacts import pin_config
-from hasrun.marin._cached_step import MARKER, CachedStep
+from hasrun.marin._cached_step import MARKER, UNSTORED, CachedStep
 from hasrun.marin._storage import Directory
 
 # Marin's runner skips a step that has succeeded in its place, unless the step has a version like
@@ -78,7 +78,8 @@ class _Graph:
         if handle and (handle.adopt_source is not None or handle.override_path is not None):
             return False
         runner = importlib.import_module("marin.execution.step_runner")
-        if runner.step_is_built(spec) and Directory(spec.output_path).read(MARKER) is None:
-            warn(f"{spec.output_path} was built without hasrun, so Marin will serve it as it is")
+        place = spec.output_path
+        if runner.step_is_built(spec) and Directory(place).read(MARKER) in (None, UNSTORED):
+            warn(f"{place} was built without hasrun's cache, so Marin will serve it as it is")
             return False
         return True
