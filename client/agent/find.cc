@@ -50,7 +50,7 @@ class Search {
     // A walk that finds nothing ends the search, and `begin` sees to the rest.
     for (size_t i = 0; i < hits_.size(); ++i) {
       if (hits_[i]) continue;
-      ASSIGN_OR_RETURN(const std::string list, Walk(i));
+      ASSIGN_OR_RETURN(std::string list, Walk(i));
       if (!hits_[i]) break;
       const size_t before = found_;
       RETURN_IF_ERROR(TryOnMisses([&](const Fingerprint&) { return list; }));

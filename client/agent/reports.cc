@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "client/src/base/paths.h"
@@ -77,10 +78,11 @@ absl::Status Reports::Add(const Fields& report) {
 }
 
 std::string Reports::FindLeftover() const {
-  for (auto path = made_.rbegin(); path != made_.rend(); ++path) {
-    if (StampOf(*path, Links::kKeep).value_or(Stamp()).exists()) return *path;
-  }
-  return "";
+  const auto found =
+      std::find_if(made_.rbegin(), made_.rend(), [](const std::string& path) {
+        return StampOf(path, Links::kKeep).value_or(Stamp()).exists();
+      });
+  return found == made_.rend() ? "" : *found;
 }
 
 Access Reports::Examine(Op op, const std::string& path, Links links) {

@@ -1,9 +1,11 @@
 """Cached functions in workers, threads and coroutines, and when things fail."""
 
+import re
 import sys
 
 import pytest
 
+from scripts.project import ROOT
 from tests.support.python import PACKAGE, run, script, write
 
 SQUARE = """
@@ -18,6 +20,14 @@ def test_a_first_hit_needs_no_server(team):
     alone = team.user(server="")
     assert script(alone, SQUARE + "print(f(3))").seen == (1, "9")
     assert run(alone).seen == (0, "9")
+
+
+def test_the_manuals_first_example_does_what_it_says(user):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    user.write("README.md", "a cache")
+    out = script(user, example).out
+    assert out.startswith("counting\n2\n2\nmiss")
+    assert "the parameter 'least' was '1' and is '4'" in out
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

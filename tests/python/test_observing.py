@@ -155,7 +155,8 @@ REFUSED = {
     "an earlier pool": (
         program(
             "pool.submit(int).result()",
-            "pool = ProcessPoolExecutor(1); pool.submit(int).result()",
+            "pool = ProcessPoolExecutor(1, multiprocessing.get_context('fork'))\n"
+            "pool.submit(int).result()",
             "ignore='pool'",
         ),
         "runs=",

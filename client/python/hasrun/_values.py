@@ -20,7 +20,7 @@ from hasrun._errors import FingerprintError
 T = TypeVar("T")
 
 _NUMBERS = frozenset({int, float, bool, complex, type(None)})
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 # After this version, marshal's output depends on reference counts.
 _STABLE_MARSHAL = 2
 _LONGEST_PATH = 4096
