@@ -22,6 +22,8 @@ struct TraceMessage {
     kFetch,
     // `number` is its status as waitpid gives it. This is the last message.
     kEnded,
+    // The same, but the tracer stays for processes that the command left.
+    kEndedAndStaying,
   };
 
   Kind kind = Kind::kAccesses;

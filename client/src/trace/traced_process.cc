@@ -1,6 +1,7 @@
 #include "client/src/trace/traced_process.h"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <utility>
@@ -13,8 +14,12 @@ namespace {
 
 class TracedProcess : public Process {
  public:
-  TracedProcess(pid_t id, TraceChannel channel, TraceListener listener)
-      : id_(id), channel_(std::move(channel)), listener_(std::move(listener)) {}
+  TracedProcess(pid_t id, pid_t tracer, TraceChannel channel,
+                TraceListener listener)
+      : id_(id),
+        tracer_(tracer),
+        channel_(std::move(channel)),
+        listener_(std::move(listener)) {}
 
   pid_t id() const override { return id_; }
   absl::StatusOr<int> Wait() override {
@@ -29,12 +34,18 @@ class TracedProcess : public Process {
         continue;
       }
       listener_.on_accesses(std::move(message.accesses));
-      if (message.kind == TraceMessage::Kind::kEnded) return message.number;
+      if (message.kind == TraceMessage::Kind::kAccesses) continue;
+      // This is what counts the command's time and memory as ours, for `time`.
+      if (message.kind == TraceMessage::Kind::kEnded) {
+        TEMP_FAILURE_RETRY(waitpid(tracer_, nullptr, 0));
+      }
+      return message.number;
     }
   }
 
  private:
   const pid_t id_;
+  const pid_t tracer_;
   const TraceChannel channel_;
   const TraceListener listener_;
 };
@@ -48,15 +59,16 @@ absl::StatusOr<std::unique_ptr<Process>> StartTraced(
     const Launch& launch, const std::string& local_directory,
     TraceListener listener) {
   ASSIGN_OR_RETURN(auto channels, TraceChannel::CreatePair());
+  pid_t tracer = 0;
   {
     const TraceChannel tracers_end = std::move(channels.second);
-    const pid_t tracer = fork();
+    tracer = fork();
     if (tracer < 0) return ERRNO_ERROR("starting the command");
     if (tracer == 0) BecomeTracer(launch, tracers_end, local_directory);
   }
   ASSIGN_OR_RETURN(const TraceMessage started, channels.first.Receive());
   return std::make_unique<TracedProcess>(
-      started.number, std::move(channels.first), std::move(listener));
+      started.number, tracer, std::move(channels.first), std::move(listener));
 }
 
 }  // namespace hasrun

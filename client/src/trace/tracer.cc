@@ -103,12 +103,12 @@ class Tracer {
     for (int sent_at = 0;;) {
       int status = 0;
       const pid_t id = waitpid(-1, &status, __WALL);
-      if (id < 0 && errno == ECHILD) return Finish();
+      if (id < 0 && errno == ECHILD) return Finish(TraceMessage::Kind::kEnded);
       if (id > 0) Handle(id, status);
       if (finished_) continue;
       if (command_status_ && ticks - ended_at_ > kLingerTicks) {
         recorder_.NoteUnseen("the command left a process running");
-        Finish();
+        Finish(TraceMessage::Kind::kEndedAndStaying);
       } else if (recorder_.waiting() >= kAccessesPerMessage ||
                  (recorder_.waiting() > 0 && ticks != sent_at)) {
         sent_at = ticks;
@@ -127,14 +127,13 @@ class Tracer {
         absl::StrCat("commands can't be observed here (", cause, ")"));
   }
 
-  void Finish() {
+  void Finish(TraceMessage::Kind how) {
     if (std::exchange(finished_, true)) return;
     StartTicking(0);
     prctl(PR_SET_PDEATHSIG, 0);
     if (std::string cause; ReadSome(trouble_.get(), cause).value_or(false))
       NoteUntraced(cause);
-    Send({TraceMessage::Kind::kEnded, command_status_.value_or(SIGKILL),
-          recorder_.Take()});
+    Send({how, command_status_.value_or(SIGKILL), recorder_.Take()});
   }
 
   void Handle(pid_t id, int status) {
