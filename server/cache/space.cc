@@ -13,6 +13,9 @@ namespace {
 constexpr absl::Duration kPatience = absl::Seconds(20);
 // The store is measured again after this part of it has been written.
 constexpr uint64_t kMeasurementsPerCapacity = 200;
+// A compaction writes its new files before it deletes the old, so room is kept
+// for this part of the index.
+constexpr uint64_t kIndexPerCompactionRoom = 10;
 
 }  // namespace
 
@@ -129,7 +132,8 @@ absl::StatusOr<Space::Measurement> Space::Measure() {
   }
   Account& store = fresh[""];
   ASSIGN_OR_RETURN(Measurement measurement, MeasureStore(store.capacity));
-  store.measured = measurement.disk_bytes;
+  store.measured = measurement.disk_bytes +
+                   measurement.index_disk_bytes / kIndexPerCompactionRoom;
   const uint64_t max_size = storage_.options.eviction.max_size_bytes;
   if (max_size > 0) store.limit = max_size;
 
