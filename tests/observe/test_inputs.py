@@ -38,6 +38,7 @@ CASES = {
     "link's target edited": ("echo 1 > a; ln -s a l", "cat l", "echo 2 > a"),
     "link's text": ("ln -s a l", "readlink l", "ln -sf b l"),
     "link becomes a file": ("touch a; ln -s a l", "[ -L l ] && echo yes; true", "rm l; touch l"),
+    "link to an ignored device": ("ln -s /dev/null l", "cat l", "rm l; echo 1 > l"),
     "dangling link mended": ("ln -s a l", "cat l; true", "echo 1 > a"),
     "second link of a chain": (
         "echo 1 > a; echo 2 > b; ln -s a m; ln -s m l",

@@ -244,3 +244,20 @@ def test_the_callers_own_log_and_report_in_the_workspace_do_not_prevent_hits(use
             user.bash("$RUN -- sh -c 'echo a; echo b > /dev/stderr' >> log 2>&1").outcome == outcome
         )
     assert user.read("log").count("a\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "link"),
+    [
+        ("echo made > e/x; ls d", "rmdir e; ln -s d e"),
+        ("echo made > d/x; ls e", "rmdir e; ln -s d e"),
+        ("echo made > d/x; cat e/x; true", "rmdir e; ln -s d e"),
+        ("echo made > x; cat l; true", "ln -s x l"),
+    ],
+)
+def test_a_link_that_joins_an_output_to_an_input_misses(user, teammate, step, link):
+    for who in (user, teammate):
+        who.bash("mkdir d e")
+    user.sh(step)
+    teammate.bash(link)
+    assert teammate.sh(step).out in ("x\n", "made\n")

@@ -34,9 +34,13 @@ class InputFinder {
     // These lead on to real files, as /dev/fd/5 does.
     const bool by_kernel =
         IsWithin(access.path, "/proc") || IsWithin(access.path, "/dev");
-    if (scope_.IsIgnored(access.real) ||
-        (!by_kernel && !HasComponent(access.path, "..") &&
-         scope_.IsIgnored(access.path))) {
+    if (!by_kernel && !HasComponent(access.path, "..") &&
+        scope_.IsIgnored(access.path)) {
+      return absl::OkStatus();
+    }
+    if (scope_.IsIgnored(access.real)) {
+      // For another caller, the same link may lead to something that counts.
+      AddWaypoints(access);
       return absl::OkStatus();
     }
     if (const ProgramSearch* search = searches_.For(access);

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
 #include "client/src/staging/confinement.h"
 #include "client/src/staging/lazy_files.h"
 #include "client/src/step/restore_entry.h"
+#include "client/src/trace/resolver.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -130,6 +132,64 @@ absl::Status CheckWayIsClear(Session& session, const Placement& placement,
   return absl::OkStatus();
 }
 
+// For the entry's maker, what the step read and what it wrote were apart. A
+// link of this caller's may join them, and the step would then meet its own
+// output.
+absl::Status CheckNoShortcut(const std::string& root, const Match& match,
+                             const FilledList& filled,
+                             const Declaration& declaration) {
+  absl::flat_hash_set<absl::string_view> files;
+  absl::flat_hash_set<absl::string_view> directories;
+  for (const Placement& placement : match.undeclared) {
+    for (const TreeNode& node : placement.nodes) {
+      (node.kind == TreeNode::Kind::kDirectory ? directories : files)
+          .insert(node.path);
+    }
+  }
+  for (const Condition& condition : filled.list) {
+    if (!condition.is_mark()) continue;
+    const absl::string_view name = absl::StripPrefix(condition.name, "./");
+    if (!directories.contains(name)) files.insert(name);
+    directories.insert(ParentOf(name));
+  }
+  if (directories.empty() && declaration.outputs.empty())
+    return absl::OkStatus();
+
+  Resolver resolver;
+  // Where a name really leads, if a link takes it elsewhere in the workspace.
+  const auto detour = [&](absl::string_view name, Links links) {
+    Access way{.path = JoinPath(root, name)};
+    resolver.Resolve(getpid(), links, way);
+    return way.waypoints.empty() || !IsWithin(way.real, root)
+               ? std::nullopt
+               : std::optional(std::move(way));
+  };
+  for (const absl::string_view name : directories) {
+    if (!name.empty() && !absl::StartsWith(name, "/") &&
+        detour(name, Links::kFollow))
+      return InTheWay(name);
+  }
+  for (const Condition& condition : filled.list) {
+    absl::string_view name = condition.name;
+    if (condition.is_mark() || !absl::ConsumePrefix(&name, "./")) continue;
+    const auto way = detour(
+        name, condition.kind == Kind::kLink ? Links::kKeep : Links::kFollow);
+    if (!way) continue;
+    const absl::string_view reached = PathBelow(way->real, root);
+    const bool sees_inside =
+        condition.kind == Kind::kListing || !way->before.exists();
+    if (files.contains(reached) ||
+        (sees_inside && directories.contains(reached)) ||
+        std::any_of(declaration.outputs.begin(), declaration.outputs.end(),
+                    [&](const DeclaredOutput& output) {
+                      return IsWithin(way->real, output.path);
+                    })) {
+      return InTheWay(name);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CaptureUndeclared(Session& session, absl::Span<const Made> outputs,
@@ -192,6 +252,8 @@ absl::StatusOr<Match> PlaceUndeclared(Session& session, Hit hit,
         CheckWayIsClear(session, placement, filled, match.already_done));
     match.undeclared.push_back(std::move(placement));
   }
+  RETURN_IF_ERROR(
+      CheckNoShortcut(session.workspace.root(), match, filled, declaration));
   return match;
 }
 
