@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "client/src/base/paths.h"
 #include "client/src/step/declared_keying.h"
 #include "client/src/step/explain_step.h"
 #include "client/src/step/restore_entry.h"
@@ -178,15 +179,34 @@ absl::Status Call::KeepValue(const Streams& streams) {
 absl::Status Call::Complete(Capture& capture) {
   NamedBytes files;
   std::vector<std::string> left_out;
+  std::vector<std::string> own;
+  const Spool* value = nullptr;
   {
     const absl::MutexLock lock(&mu_);
     files = std::move(ending_->files);
     left_out = std::move(ending_->left_out);
+    own = std::move(ending_->own_directories);
+    value = &streams_->output;
   }
-  if (files.empty()) return absl::OkStatus();
+  // A result that spells out the workspace is tied to it already.
+  std::erase_if(own, [&](const std::string& path) {
+    return IsWithin(path, host_.session.workspace.root());
+  });
+  TextSearch& search = capture.search();
+  for (const std::string& path : own)
+    search.Add(path, TextSearch::Match::kAnywhere);
+  if (!own.empty()) RETURN_IF_ERROR(SearchSpool(*value, search));
   ASSIGN_OR_RETURN(auto snapshots,
                    SnapshotFiles(host_.session, files, left_out));
-  return capture.AddWritten(std::move(snapshots));
+  RETURN_IF_ERROR(capture.AddWritten(std::move(snapshots)));
+  for (const std::string& path : own) {
+    if (search.Found(path)) {
+      return FailedPrecondition(
+          "the result spells out ", Quote(path),
+          ", which others don't have; write relative paths");
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Call::WhileComputing(absl::FunctionRef<absl::Status()> act) {

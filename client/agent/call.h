@@ -28,6 +28,8 @@ class Call {
     std::vector<std::string> left_out;
     // Absolute paths that the step was given as text.
     std::vector<std::string> texts;
+    // Directories of this caller's own, which no shared result may spell out.
+    std::vector<std::string> own_directories;
   };
 
   Call(Host& host, HostedStep hosted);

@@ -84,12 +84,12 @@ absl::Status Append(Host& host, const Fields& request, Reply&) {
 }
 
 absl::Status Finish(Host& host, const Fields& request, Reply& reply) {
-  request.AllowOnly(
-      {"call", "value", "files", "left_out", "texts", "unstorable"});
+  request.AllowOnly({"call", "value", "files", "left_out", "texts",
+                     "unstorable", "own_directories"});
   const std::string value = request.Bytes("value");
-  Call::Ending ending{absl::OkStatus(), request.Bytes("unstorable"),
+  Call::Ending ending{absl::OkStatus(),       request.Bytes("unstorable"),
                       request.Named("files"), request.Paths("left_out"),
-                      request.Paths("texts")};
+                      request.Paths("texts"), request.Paths("own_directories")};
   ASSIGN_OR_RETURN(const auto call,
                    FindCall(host, request, Afterwards::kIsOver));
   // The call keeps the error, as the reason for not storing.

@@ -16,7 +16,8 @@ STEP = (f"{LATCH}; {NONCE} > out", "-o", "out")
 def waiting(job):
     """Returns the job once it has said whom it waits for."""
     line = job.process.stderr.readline().decode()
-    assert "waiting for" in line and "who began this step" in line
+    assert "waiting for" in line
+    assert "who began this step" in line
     return job
 
 

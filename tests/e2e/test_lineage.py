@@ -92,12 +92,15 @@ def test_text_stays_text_in_the_tree_and_the_graph(user):
     assert "\x1b" not in user.hasrun("lineage", "out").out
     lines = user.hasrun("lineage", "--dot", "out").out.splitlines()
     statement = r'  \w+ (-> \w+|\[[\w=, ]+label="([^"\\&\x1b]|\\["\\n]|&amp;)*"\]);'
-    assert len(lines) == 7 and all(re.fullmatch(statement, line) for line in lines[1:-1])
+    assert len(lines) == 7
+    assert all(re.fullmatch(statement, line) for line in lines[1:-1])
 
 
 def test_a_file_that_no_step_made_is_said_to_be_so(user):
     user.write("handmade", "x\n")
     unknown = user.hasrun("lineage", "handmade")
-    assert unknown.status == 1 and "no stored step made" in unknown.err
+    assert unknown.status == 1
+    assert "no stored step made" in unknown.err
     absent = user.hasrun("lineage", "absent")
-    assert absent.status == 125 and "no such file" in absent.err
+    assert absent.status == 125
+    assert "no such file" in absent.err

@@ -33,7 +33,8 @@ def test_a_file_names_the_result_that_made_it(user, teammate):
     assert json.loads(named.out)["fingerprint"] == fingerprint
     teammate.write("handmade", "other\n")
     refused = teammate.hasrun("ref", "set", "model@2", "handmade")
-    assert refused.status == 125 and "hasrun put" in refused.err
+    assert refused.status == 125
+    assert "hasrun put" in refused.err
 
 
 def test_a_version_keeps_its_meaning_unless_forced(user):
@@ -43,7 +44,8 @@ def test_a_version_keeps_its_meaning_unless_forced(user):
     second = train(user, "xyz\n")
     refused = user.hasrun("ref", "set", "model@1", "model")
     assert refused.status == 1
-    assert first[:12] in refused.err and "'data' changed" in refused.err
+    assert first[:12] in refused.err
+    assert "'data' changed" in refused.err
     assert user.hasrun("ref", "get", "model@1").out.strip() == first
     assert user.hasrun("ref", "set", "--force", "model@1", "model").status == 0
     assert user.hasrun("ref", "get", "model@1").out.strip() == second
@@ -68,7 +70,8 @@ def test_names_are_listed_by_prefix_and_removed(user):
 @pytest.mark.parametrize("name", ["model", "model@", "my model@1", "a\x1b[2J@1"])
 def test_a_malformed_name_is_refused_with_the_right_form(user, name):
     refused = user.hasrun("ref", "set", name, train(user, "abc\n"))
-    assert refused.status == 125 and "NAME@VERSION" in refused.err
+    assert refused.status == 125
+    assert "NAME@VERSION" in refused.err
     assert "\x1b" not in refused.err
 
 

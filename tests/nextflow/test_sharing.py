@@ -143,3 +143,11 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.2)
+
+
+@pytest.mark.slow
+def test_a_result_that_names_a_work_directory_outside_is_not_lent(user):
+    pipeline = "process where { output: path 'out'\nscript: 'pwd > out' }\nworkflow { where() }"
+    result = launch(user, pipeline, "-w", str(user.root / "scratch"))
+    assert "0 stored, 1 not stored" in result.out
+    assert "spells out" in result.out

@@ -25,7 +25,8 @@ def find_r(path: str) -> Path:
 
 def install_package(r: Path, source: Path, library: Path) -> Path:
     library.mkdir(exist_ok=True)
-    command = [r / "R", "CMD", "INSTALL", "--no-docs", "--no-test-load", "-l", library, source]
+    install = [str(r / "R"), "CMD", "INSTALL", "--no-docs", "--no-test-load"]
+    command = [*install, "-l", str(library), str(source)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return library
 

@@ -45,7 +45,7 @@ class TaskFiles {
                 agent.ask([op: 'append', call: call, value: [at: 0, size: chunk.length]], chunk)
             }
         }
-        return agent.ask(op: 'finish', call: call, files: files)
+        return agent.ask(op: 'finish', call: call, files: files, own_directories: [task.workDir.toString()])
     }
 
     /** Fills an empty directory from the reply to a `begin` that hit, and returns the note on a retry, if any. */

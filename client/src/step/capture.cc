@@ -23,6 +23,14 @@ std::vector<Snapshot*> SnapshotsOf(std::vector<NamedSnapshot>& outputs) {
 
 }  // namespace
 
+absl::Status SearchSpool(const Spool& spool, TextSearch& search) {
+  TextSearch::Stream stream(search);
+  return spool.ForEachChunk([&](absl::string_view chunk) {
+    stream.Feed(chunk);
+    return absl::OkStatus();
+  });
+}
+
 absl::Status Capture::AddWritten(std::vector<NamedSnapshot> outputs) {
   IdentifyTogether(SnapshotsOf(outputs), [&](absl::Span<LocalFile> files) {
     session_.digests.IdentifyOutputs(files, search_);
@@ -58,11 +66,7 @@ absl::Status Capture::AddStreams(const Spool& output, const Spool& error) {
   AddContentKeys(EntryKey::Role::kMade, {output.digest()});
   for (const Spool* spool : {&output, &error}) {
     draft_.blobs.push_back(spool->AsSource());
-    TextSearch::Stream stream(search_);
-    RETURN_IF_ERROR(spool->ForEachChunk([&](absl::string_view chunk) {
-      stream.Feed(chunk);
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(SearchSpool(*spool, search_));
   }
   return absl::OkStatus();
 }

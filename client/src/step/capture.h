@@ -22,6 +22,8 @@ struct NamedSnapshot {
   Snapshot snapshot;
 };
 
+absl::Status SearchSpool(const Spool& spool, TextSearch& search);
+
 // Gathers a result into a draft entry.
 class Capture {
  public:

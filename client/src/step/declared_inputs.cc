@@ -123,8 +123,9 @@ absl::Status DeclaredInputs::CheckUnchanged(Session& session) const {
 absl::StatusOr<Snapshot> DeclaredInputs::Walk(const Input& input,
                                               LazyFiles& lazy) const {
   // Python writes its caches beside the sources, and they differ by path.
-  return Snapshot::Take(input.path, {Links::kFollow, skipped_paths_,
-                                     "__pycache__", limits::kTreeNodes, lazy.AsSeer()});
+  return Snapshot::Take(input.path,
+                        {Links::kFollow, skipped_paths_, "__pycache__",
+                         limits::kTreeNodes, lazy.AsSeer()});
 }
 
 bool HasChanged(Session& session, const LocalFile& file, const Stamp& now) {
