@@ -169,12 +169,23 @@ absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
       {"range", absl::StrCat("bytes=", offset, "-", offset + length - 1)}};
   const absl::Status changed = absl::AbortedError(
       absl::StrCat(Quote(object.address.ToString()), ": it has just changed"));
+  // libcurl hands over 16 KiB at a time, which would make for slow writes.
+  constexpr size_t kGatheredBytes = 256 * limits::kKiB;
   uint64_t received_bytes = 0;
+  std::string gathered;
   request.sink = [&](uint64_t at, absl::string_view bytes) {
+    if (at == 0) gathered.clear();
     received_bytes = at + bytes.size();
     if (received_bytes > length)
       return FailedPrecondition("ranges are ignored");
-    return sink(offset + at, bytes);
+    gathered.append(bytes.data(), bytes.size());
+    if (gathered.size() < kGatheredBytes && received_bytes < length) {
+      return absl::OkStatus();
+    }
+    absl::Status taken =
+        sink(offset + received_bytes - gathered.size(), gathered);
+    gathered.clear();
+    return taken;
   };
   absl::StatusOr<S3Response> response = Send(request);
   if (absl::IsNotFound(response.status())) return changed;
