@@ -143,6 +143,7 @@ absl::StatusOr<int> ListNames(Arguments arguments) {
                    ListRefs(connection, RefSpace::kNames,
                             operands.empty() ? "" : Trimmed(operands[0])));
   std::vector<Fingerprint> fingerprints;
+  fingerprints.reserve(refs.size());
   for (const Ref& ref : refs) fingerprints.push_back(FingerprintOf(ref));
   ASSIGN_OR_RETURN(const auto hits,
                    LookupEntries(connection, fingerprints, {.peek = true}));

@@ -167,7 +167,7 @@ absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
   request.headers = {
       {"if-match", absl::StrCat("\"", object.etag, "\"")},
       {"range", absl::StrCat("bytes=", offset, "-", offset + length - 1)}};
-  const absl::Status changed = absl::AbortedError(
+  absl::Status changed = absl::AbortedError(
       absl::StrCat(Quote(object.address.ToString()), ": it has just changed"));
   // libcurl hands over 16 KiB at a time, which would make for slow writes.
   constexpr size_t kGatheredBytes = 256 * limits::kKiB;

@@ -102,8 +102,8 @@ class Dispatcher {
                                   Handler handle) {
     return Start(
         method, call,
-        [&audit_log = audit_log_, method, call,
-         handle](const Call& running) -> absl::Status {
+        [this, method, call, handle](const Call& running) -> absl::Status {
+          [[maybe_unused]] const AuditLog& audit_log = audit_log_;
           Request request;
           RETURN_IF_ERROR(Parse(*call.request, request));
           absl::string_view namespace_name;

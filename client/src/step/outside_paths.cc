@@ -233,7 +233,7 @@ absl::StatusOr<std::vector<std::string>> StageIn(Session& session,
 absl::Status CheckOutsideOutputs(Session& session, const Entry& entry) {
   for (const Output& output : entry.outputs) {
     if (!output.outside) continue;
-    const absl::Status status = session.outside->Check(output);
+    absl::Status status = session.outside->Check(output);
     if (absl::IsCancelled(status)) return status;
     // One that can't be read is as good as gone, and no failure of the cache's.
     if (!status.ok()) return absl::DataLossError(status.message());

@@ -42,16 +42,17 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
                               }));
   }
   // Without a step that needs them, no bytes leave the user's bucket.
-  const auto lazy = std::ranges::stable_partition(
-      placements, [&](const Placement& placement) {
+  const auto first_lazy = std::stable_partition(
+      placements.begin(), placements.end(), [&](const Placement& placement) {
         return !step.lazy && !placement.output.outside;
       });
-  if (!lazy.empty()) {
+  if (first_lazy != placements.end()) {
     const Pointer origin{.step = declaration.recipe.fingerprint(),
                          .summary = step.summary};
-    RETURN_IF_ERROR(MakeLazy(session, origin,
-                             absl::MakeSpan(placements).last(lazy.size()),
-                             at_hand));
+    RETURN_IF_ERROR(
+        MakeLazy(session, origin,
+                 absl::MakeSpan(placements).last(placements.end() - first_lazy),
+                 at_hand));
   }
   return RestorePlacements(session, placements, at_hand, lock_name);
 }

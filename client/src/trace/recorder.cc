@@ -92,27 +92,25 @@ void Recorder::End(Tracee& tracee, int64_t result) {
 bool Recorder::FetchPointers(absl::Span<const Access> accesses) {
   bool fetched = false;
   for (const Access& access : accesses) {
-    if (!access.has_path() || IsKernels(access)) continue;
-    // Asking once is enough, whatever came of it.
-    if (access.op == Op::kList) {
-      if (!fetched_.insert(access.real + "/").second ||
-          !absl::StrContains(
-              ReadListing(access.real).value_or(""),
-              absl::StrCat(kPointerSuffix, absl::string_view("", 1)))) {
-        continue;
-      }
-    } else if (access.before.exists()) {
+    if (!access.has_path() || IsKernels(access) || !MeetsNewPointer(access))
       continue;
-    } else if (const std::string pointer =
-                   PointerPathFor(TopmostMissing(access.real));
-               ::access(pointer.c_str(), F_OK) != 0 ||
-               !fetched_.insert(pointer).second) {
-      continue;
-    }
     fetch_(access);
     fetched = true;
   }
   return fetched;
+}
+
+// Asking once is enough, whatever came of it.
+bool Recorder::MeetsNewPointer(const Access& access) {
+  if (access.op == Op::kList) {
+    return fetched_.insert(access.real + "/").second &&
+           absl::StrContains(ReadListing(access.real).value_or(""),
+                             std::string(kPointerSuffix) + '\0');
+  }
+  if (access.before.exists()) return false;
+  const std::string pointer = PointerPathFor(TopmostMissing(access.real));
+  return ::access(pointer.c_str(), F_OK) == 0 &&
+         fetched_.insert(pointer).second;
 }
 
 // Making a file fails if its directory is missing, which is then an input.

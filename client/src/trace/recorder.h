@@ -46,6 +46,7 @@ class Recorder {
   };
 
   bool FetchPointers(absl::Span<const Access> accesses);
+  bool MeetsNewPointer(const Access& access);
   void RecordParent(const Tracee& tracee, const Access& failed);
   // Returns false for a repeat.
   bool Prepare(Access& look);
