@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "client/src/base/chunk_hasher.h"
 #include "client/src/base/paths.h"
 #include "common/limits.h"
@@ -19,6 +20,9 @@
 
 namespace hasrun {
 namespace {
+
+// A process that was forked while an output was open holds it until its exec.
+constexpr absl::Duration kPatienceWithWriters = absl::Milliseconds(500);
 
 // Stored as it lies in memory, since it never leaves this host.
 struct Record {
@@ -57,14 +61,17 @@ void AddRow(const LocalFile& file, LocalStore::Rows& rows) {
 
 // Whether any process has the file open or mapped for writing, if the kernel
 // will tell: it grants a read lease only if none does.
-std::optional<bool> IsOpenForWriting(int fd) {
+std::optional<bool> IsOpenForWriting(int fd, absl::Duration patience) {
   // A writer that comes in between raises this signal, which is ignored.
   fcntl(fd, F_SETSIG, SIGURG);
-  if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+  for (; fcntl(fd, F_SETLEASE, F_RDLCK) != 0;
+       patience -= absl::Milliseconds(1)) {
+    if (errno != EAGAIN) return std::nullopt;
+    if (patience <= absl::ZeroDuration()) return true;
+    absl::SleepFor(absl::Milliseconds(1));
   }
-  return errno == EAGAIN ? std::optional(true) : std::nullopt;
+  fcntl(fd, F_SETLEASE, F_UNLCK);
+  return false;
 }
 
 absl::Status Changed(const LocalFile& file) {
@@ -178,9 +185,12 @@ absl::Status FileDigests::HashOne(LocalFile& file, TextSearch* search) {
   // page. So either nobody may have one, or the pages are cleaned first. In
   // memory they are never cleaned.
   const FileSystem file_system = FileSystemOf(file.stamp, file.path);
-  const std::optional<bool> written = file_system == FileSystem::kOther
-                                          ? std::nullopt
-                                          : IsOpenForWriting(opened.get());
+  const std::optional<bool> written =
+      file_system == FileSystem::kOther
+          ? std::nullopt
+          : IsOpenForWriting(opened.get(), search == nullptr
+                                               ? absl::ZeroDuration()
+                                               : kPatienceWithWriters);
   if (!written) {
     sync_file_range(opened.get(), 0, 0,
                     SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
