@@ -346,9 +346,12 @@ TEST_F(RpcTest, OverloadIsRefusedAndPasses) {
   AwaitReceived(digest_, 1);
   EXPECT_TRUE(FailsWith(Read(Digest()), kUnavailable, "overloaded"));
   first->context.TryCancel();
-  while (FailsWith(Read(Digest()), kUnavailable)) {
-  }
-  EXPECT_OK(Read(Digest()));
+  // A stream's place is free only a moment after its caller has the answer.
+  absl::Status status;
+  do {
+    status = StatusOf(Read(Digest()));
+  } while (absl::IsUnavailable(status));
+  EXPECT_OK(status);
 }
 
 TEST_F(RpcTest, StoppingLetsAnUploadFinish) {

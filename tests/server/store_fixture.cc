@@ -76,10 +76,13 @@ bool StoreFixture::CanRead(const Step& step, absl::string_view name) {
 
 std::vector<std::string> StoreFixture::Files(const std::string& under) {
   std::vector<std::string> paths;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(
-           absl::StrCat(directory_, "/", under), absent)) {
-    if (entry.is_regular_file()) paths.push_back(entry.path());
+  std::error_code error;
+  std::filesystem::recursive_directory_iterator entry(
+      absl::StrCat(directory_, "/", under), error);
+  while (entry != decltype(entry)()) {
+    if (entry->is_regular_file(error)) paths.push_back(entry->path());
+    // Eviction removes a directory with its last file.
+    if (entry.increment(error); error) return Files(under);
   }
   return paths;
 }
