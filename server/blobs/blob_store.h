@@ -37,9 +37,9 @@ class BlobReader {
  public:
   virtual ~BlobReader() = default;
 
-  // Fills `buffer`, which must end within the blob. DataLoss if it can't.
+  // Fills `buffer`, which must end within the copy. DataLoss if it can't.
   virtual absl::Status Read(uint64_t offset, absl::Span<char> buffer) = 0;
-  // The absolute path of a file on this machine with the whole blob, or empty.
+  // The absolute path of a file on this machine with the whole copy, or empty.
   virtual std::string path() const = 0;
 };
 
@@ -51,7 +51,9 @@ struct LocalDisk {
   uint64_t overhead_bytes = 0;
 };
 
-// The bytes of large blobs. It neither verifies them nor knows who may read
+// Copies of large blobs, as opaque bytes: a copy may be compressed, so it may
+// be shorter than its digest says or up to 1% longer, and its size is known
+// only at Commit. The store neither verifies copies nor knows who may read
 // them. Thread-safe; calls may wait on disk. ResourceExhausted means no room.
 class BlobStore {
  public:
@@ -59,10 +61,10 @@ class BlobStore {
 
   virtual absl::StatusOr<std::unique_ptr<BlobWriter>> Create(
       const CopyName& name) = 0;
-  // DataLoss if the copy is gone or has the wrong size. Any other error says
+  // DataLoss if the copy is gone or hasn't `size_bytes`. Any other error says
   // nothing about the copy.
   virtual absl::StatusOr<std::unique_ptr<BlobReader>> Open(
-      const CopyName& name) = 0;
+      const CopyName& name, uint64_t size_bytes) = 0;
   // Removes a copy, finished or not. OK if it is absent.
   virtual absl::Status Remove(const CopyName& name) = 0;
   // Removes a damaged copy, but keeps its bytes for an operator to look at.

@@ -81,7 +81,7 @@ class FileBlobStore final : public BlobStore {
       const CopyName& name) override;
 
   absl::StatusOr<std::unique_ptr<BlobReader>> Open(
-      const CopyName& name) override {
+      const CopyName& name, uint64_t size_bytes) override {
     std::string path = BlobPath(name);
     absl::StatusOr<Descriptor> file = hasrun::Open(path, O_RDONLY);
     if (absl::IsNotFound(file.status())) {
@@ -90,7 +90,7 @@ class FileBlobStore final : public BlobStore {
     RETURN_IF_ERROR(file.status());
     struct stat status;
     if (fstat(file->get(), &status) != 0) return ERRNO_ERROR(Quote(path));
-    if (std::cmp_not_equal(status.st_size, name.digest.size_bytes())) {
+    if (std::cmp_not_equal(status.st_size, size_bytes)) {
       return absl::DataLossError(
           absl::StrCat(Quote(path), " has ", status.st_size, " bytes"));
     }

@@ -125,7 +125,8 @@ absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
 absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::OpenCopy(
     const StoredBlob& blob) {
   if (blob.store == StoredBlob::Store::kBlobStore) {
-    return storage_.blob_store.Open({blob.digest, blob.copy_id});
+    return storage_.blob_store.Open({blob.digest, blob.copy_id},
+                                    blob.stored_bytes());
   }
   ASSIGN_OR_RETURN(auto contents, storage_.index.ReadSmallBlobs({&blob, 1}));
   if (contents[0].size() != blob.digest.size_bytes()) return SmallBlobLost();

@@ -66,7 +66,7 @@ void Copies::Delete(absl::Span<const StoredBlob> orphans) {
     if (pauses_ > 0) {
       postponed_.insert(postponed_.end(), orphans.begin(), orphans.end());
       for (const StoredBlob& blob : orphans) {
-        postponed_bytes_ += blob.digest.size_bytes();
+        postponed_bytes_ += blob.stored_bytes();
       }
       return;
     }
@@ -123,7 +123,9 @@ absl::StatusOr<uint64_t> Copies::RemoveStrays(absl::FunctionRef<bool()> stop) {
     ASSIGN_OR_RETURN(const auto indexed, storage_.index.FindBlobs({}, digests));
     std::vector<StoredBlob> strays;
     for (size_t i = 0; i < settled.size(); ++i) {
-      if (indexed[i] != settled[i]) strays.push_back(settled[i]);
+      const bool named = indexed[i] && indexed[i]->store == settled[i].store &&
+                         indexed[i]->copy_id == settled[i].copy_id;
+      if (!named) strays.push_back(settled[i]);
     }
     if (strays.empty()) return absl::OkStatus();
     // A row's removal must be durable before its file goes.
@@ -153,7 +155,7 @@ absl::Status Copies::WithoutDeleting(absl::FunctionRef<absl::Status()> work) {
   }
   Delete(orphans);
   for (const StoredBlob& blob : orphans) {
-    postponed_bytes_ -= blob.digest.size_bytes();
+    postponed_bytes_ -= blob.stored_bytes();
   }
   return status;
 }

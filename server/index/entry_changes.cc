@@ -263,8 +263,7 @@ absl::Status RecordConflict(Transaction& change, const EntryId& id) {
 absl::Status WithdrawBlob(Transaction& change, const StoredBlob& blob) {
   RETURN_IF_ERROR(change.LoadBlobs({&blob.digest, 1}));
   const BlobRow& row = change.blob(blob.digest);
-  if (row.presences.empty() ||
-      blob != StoredBlob{blob.digest, row.store, row.copy_id}) {
+  if (row.presences.empty() || blob != row.Describe(blob.digest)) {
     return absl::OkStatus();
   }
   std::set<EntryId> entries;

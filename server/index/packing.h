@@ -20,6 +20,11 @@ namespace hasrun::packing {
 template <typename T>
 struct Fields;
 
+// A row's last field, which takes no room while it is 0.
+struct Tail {
+  uint64_t value = 0;
+};
+
 template <typename T>
 concept Record = requires(T value) {
   Fields<T>::Of(value);
@@ -42,6 +47,8 @@ void Append(const T& value, std::string& out) {
     out.push_back(static_cast<char>(value));
   } else if constexpr (std::is_same_v<T, uint64_t>) {
     AppendUint64(value, out);
+  } else if constexpr (std::is_same_v<T, Tail>) {
+    if (value.value != 0) AppendUint64(value.value, out);
   } else if constexpr (std::is_same_v<T, absl::Time>) {
     AppendUint64(absl::ToUnixMicros(value), out);
   } else if constexpr (std::is_same_v<T, absl::Duration>) {
@@ -76,6 +83,8 @@ bool Read(Decoder& in, T& value) {
     return Take(in.ReadByte(), value);
   } else if constexpr (std::is_integral_v<T>) {
     return Take(in.ReadUint64(), value);
+  } else if constexpr (std::is_same_v<T, Tail>) {
+    return in.done() || Read(in, value.value);
   } else if constexpr (std::is_same_v<T, absl::Time>) {
     int64_t micros = 0;
     const bool ok = Read(in, micros);

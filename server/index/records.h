@@ -102,6 +102,13 @@ struct StoredBlob {
   // Never the same for two copies, so that whatever is done late to an old one
   // can't hit a new one.
   uint64_t copy_id = 0;
+  // The size of a copy in the blob store that is compressed; 0 for any other.
+  uint64_t packed_bytes = 0;
+
+  // What the copy takes. Quotas count the digest's size instead.
+  uint64_t stored_bytes() const {
+    return packed_bytes != 0 ? packed_bytes : digest.size_bytes();
+  }
 
   friend bool operator==(const StoredBlob&, const StoredBlob&) = default;
 };
@@ -113,6 +120,8 @@ struct NewBlob {
   absl::string_view bytes;
   // ...or its durable copy in the blob store.
   std::optional<uint64_t> copy_id;
+  // As in StoredBlob.
+  uint64_t packed_bytes = 0;
 };
 
 // Keeps blobs that nothing refers to yet. It ends early for a blob once an
@@ -223,7 +232,7 @@ struct NamespaceUsage {
 struct StoreUsage {
   uint64_t entries = 0;
   uint64_t blobs = 0;
-  // The copies in the blob store, each rounded up to whole disk blocks.
+  // The copies in the blob store as stored, each rounded up to disk blocks.
   uint64_t blob_store_bytes = 0;
   // An estimate of what the index would take if it held no deleted data.
   uint64_t index_bytes = 0;

@@ -216,7 +216,7 @@ absl::StatusOr<std::vector<std::optional<StoredBlob>>> RocksReader::FindBlobs(
   std::vector<std::optional<StoredBlob>> found(digests.size());
   RETURN_IF_ERROR(VisitBlobs(digests, [&](size_t i, const BlobRow& row) {
     if (namespaces.empty() || FindPresence(row, namespaces) != nullptr) {
-      found[i] = {digests[i], row.store, row.copy_id};
+      found[i] = row.Describe(digests[i]);
     }
   }));
   return found;
@@ -241,10 +241,11 @@ absl::Status RocksReader::ScanBlobs(
   return database_->Scan(
       Family::kBlobs, "", "",
       [&](absl::string_view key, absl::string_view value) -> More {
-        StoredBlob blob;
-        RETURN_IF_ERROR(Unpack(key, blob.digest));
-        RETURN_IF_ERROR(Unpack(value, blob.store, blob.copy_id));
-        return visit(blob);
+        Digest digest;
+        BlobRow row;
+        RETURN_IF_ERROR(Unpack(key, digest));
+        RETURN_IF_ERROR(Unpack(value, row));
+        return visit(row.Describe(digest));
       });
 }
 

@@ -59,6 +59,11 @@ struct BlobRow {
   StoredBlob::Store store = StoredBlob::Store::kIndex;
   uint64_t copy_id = 0;
   absl::InlinedVector<Presence, 1> presences;
+  packing::Tail packed_bytes;
+
+  StoredBlob Describe(const Digest& digest) const {
+    return {digest, store, copy_id, packed_bytes.value};
+  }
 };
 
 struct Watch {
@@ -114,7 +119,8 @@ HASRUN_PACKED_FIELDS(StoreUsage, row.entries, row.blobs, row.blob_store_bytes,
                      row.index_bytes);
 HASRUN_PACKED_FIELDS(Presence, row.namespace_name, row.references,
                      row.tree_references, row.held_until);
-HASRUN_PACKED_FIELDS(BlobRow, row.store, row.copy_id, row.presences);
+HASRUN_PACKED_FIELDS(BlobRow, row.store, row.copy_id, row.presences,
+                     row.packed_bytes);
 HASRUN_PACKED_FIELDS(Watch, row.key, row.list);
 HASRUN_PACKED_FIELDS(LinksRow, row.blobs, row.trees, row.keys, row.watches,
                      row.encoded_bytes);

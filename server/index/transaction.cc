@@ -112,10 +112,12 @@ void Transaction::StoreBlob(const NewBlob& blob) {
   StoreUsage& usage = totals_.usage;
   ++usage.blobs;
   usage.index_bytes += kBlobOverheadBytes;
+  row.packed_bytes = {blob.packed_bytes};
   if (blob.copy_id) {
     row.store = StoredBlob::Store::kBlobStore;
     row.copy_id = *blob.copy_id;
-    usage.blob_store_bytes += WholeBlocks(blob.digest.size_bytes());
+    usage.blob_store_bytes +=
+        WholeBlocks(row.Describe(blob.digest).stored_bytes());
   } else {
     row.store = StoredBlob::Store::kIndex;
     row.copy_id = totals_.next_serial++;
@@ -129,8 +131,9 @@ void Transaction::DropCopy(const Digest& digest, const BlobRow& row) {
   --usage.blobs;
   usage.index_bytes -= kBlobOverheadBytes;
   if (row.store == StoredBlob::Store::kBlobStore) {
-    usage.blob_store_bytes -= WholeBlocks(digest.size_bytes());
-    removal_.orphans.push_back({digest, row.store, row.copy_id});
+    removal_.orphans.push_back(row.Describe(digest));
+    usage.blob_store_bytes -=
+        WholeBlocks(removal_.orphans.back().stored_bytes());
   } else {
     usage.index_bytes -= digest.size_bytes();
     batch_.Put(Family::kTables, Pack(Table::kDeadBlobs, row.copy_id), "");

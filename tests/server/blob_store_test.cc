@@ -24,7 +24,8 @@ class BlobStoreContract : public testing::TestWithParam<BlobStoreFactory> {
   }
 
   absl::StatusOr<std::string> Get(const CopyName& name, uint64_t offset = 0) {
-    ASSIGN_OR_RETURN(const auto reader, store_->Open(name));
+    ASSIGN_OR_RETURN(const auto reader,
+                     store_->Open(name, name.digest.size_bytes()));
     std::string bytes(name.digest.size_bytes() - offset, '\0');
     RETURN_IF_ERROR(reader->Read(offset, absl::MakeSpan(bytes)));
     return bytes;
@@ -54,6 +55,18 @@ TEST_P(BlobStoreContract, ReadsBackFromAnyOffsetAfterReopening) {
   EXPECT_EQ(Get(name, 8'999'990).value(), bytes.substr(8'999'990));
 }
 
+TEST_P(BlobStoreContract, CopyHasTheSizeThatWasWrittenWhateverItsDigestSays) {
+  const CopyName name{Digest::Of(Large("a", 9'000'001)), 1};
+  const auto writer = store_->Create(name).value();
+  ASSERT_OK(writer->Append("packed"));
+  ASSERT_OK(writer->Commit());
+  EXPECT_TRUE(FailsWith(Get(name), kDataLoss));
+  std::string bytes(6, '\0');
+  ASSERT_OK(store_->Open(name, 6).value()->Read(0, absl::MakeSpan(bytes)));
+  EXPECT_EQ(bytes, "packed");
+  EXPECT_THAT(List(), testing::ElementsAre(name));
+}
+
 TEST_P(BlobStoreContract, UnfinishedCopyIsListedButUnreadableAndThenGone) {
   const CopyName name{Digest::Of("abcdef"), 7};
   auto writer = store_->Create(name).value();
@@ -76,7 +89,7 @@ TEST_P(BlobStoreContract, RemovingOneCopyLeavesAnother) {
 
 TEST_P(BlobStoreContract, ReaderOutlastsRemoval) {
   const CopyName name = Put("still here", 1);
-  const auto reader = store_->Open(name).value();
+  const auto reader = store_->Open(name, 10).value();
   ASSERT_OK(store_->Remove(name));
   std::string bytes(10, '\0');
   ASSERT_OK(reader->Read(0, absl::MakeSpan(bytes)));

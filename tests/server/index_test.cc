@@ -198,6 +198,31 @@ TEST_P(IndexContract, NewCopyOrphansTheOldAndIsSafeFromItsWithdrawal) {
   EXPECT_EQ(Find(digest).value().copy_id, 2U);
 }
 
+TEST_P(IndexContract, PackedCopyCountsAsStoredForTheStoreAndInFullForQuotas) {
+  const Digest digest = Digest::Of(std::string(1'000'000, 'a'));
+  const auto add = [&](uint64_t copy_id, uint64_t packed_bytes) {
+    return index_
+        ->AddBlobs("a", {{digest, "", copy_id, packed_bytes}}, {At(9), At(9)},
+                   Durability::kSynced)
+        .value();
+  };
+  add(1, 8192);
+  SetUp();
+  const StoredBlob packed{digest, StoredBlob::Store::kBlobStore, 1, 8192};
+  EXPECT_EQ(Find(digest), packed);
+  EXPECT_OK(index_->ScanBlobs([&](const StoredBlob& blob) {
+    EXPECT_EQ(blob, packed);
+    return true;
+  }));
+  EXPECT_EQ(index_->ReadUsage()->blob_store_bytes, 8192U);
+  EXPECT_GE(index_->ReadUsage("a")->size_bytes, digest.size_bytes());
+  EXPECT_THAT(add(2, 0), ElementsAre(packed));
+  EXPECT_EQ(Find(digest).value().packed_bytes, 0U);
+  add(3, 4096);
+  EXPECT_EQ(index_->WithdrawBlob(*Find(digest), At(2))->blobs, 1U);
+  EXPECT_EQ(index_->ReadUsage()->blob_store_bytes, 0U);
+}
+
 TEST_P(IndexContract, PinsAndRefsProtectAndOutlastAWithdrawal) {
   const auto add_both = [&] {
     Add(Entry("pinned", {Put("blob")}));
