@@ -3,6 +3,7 @@ project(hasrun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HASRUN_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(HASRUN_STATIC_CLI "Link the CLI's libraries statically, for a quick start" ON)
+set(HASRUN_SANITIZER_REPORTS "" CACHE PATH "Use ASan and UBSan, which report to this directory")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -16,18 +17,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
 
-find_package(Threads REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(gRPC CONFIG REQUIRED)
+if(HASRUN_SANITIZER_REPORTS)
+  include(cmake/sanitizers.cmake)
+endif()
 
+include(cmake/client_libraries.cmake)
 include(cmake/layer.cmake)
 
 add_subdirectory(common)
 add_subdirectory(proto)
 add_subdirectory(client)
 add_subdirectory(server)
+include(cmake/install.cmake)
 if(HASRUN_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

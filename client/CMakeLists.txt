@@ -1,5 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
@@ -7,7 +5,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(hasrun_client STATIC ${sources})
 set_target_properties(hasrun_client PROPERTIES OUTPUT_NAME hasrun)
 target_include_directories(hasrun_client PUBLIC include)
-target_link_libraries(hasrun_client PUBLIC hasrun_common PRIVATE hasrun_proto PkgConfig::LMDB)
+target_link_libraries(hasrun_client PUBLIC hasrun_common PRIVATE hasrun_proto LMDB::LMDB)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc agent/*.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")

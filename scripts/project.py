@@ -8,7 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-BIN = BUILD / "bin"
+# CMake's directory, which `./dev --conda` and `./dev --sanitize` move.
+CMAKE_BUILD = Path(os.environ.get("HASRUN_BUILD", BUILD))
+BIN = CMAKE_BUILD / "bin"
 JOBS = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "2"))
 
 
@@ -19,14 +21,15 @@ def run_or_exit(*command: str | Path) -> None:
 
 
 def build(targets: Iterable[str]) -> None:
-    run_or_exit("ninja", "-C", BUILD, f"-j{JOBS}", *targets)
+    run_or_exit("ninja", "-C", CMAKE_BUILD, f"-j{JOBS}", *targets)
 
 
 def build_products() -> list[str]:
     """Every file that the build can make, relative to build/."""
     # New sources and targets appear only once CMake has run again.
-    run_or_exit("sh", "-c", 'ninja -C "$0" build.ninja >/dev/null', BUILD)
-    listing = subprocess.check_output(["ninja", "-C", BUILD, "-t", "targets", "all"], text=True)
+    run_or_exit("sh", "-c", 'ninja -C "$0" build.ninja >/dev/null', CMAKE_BUILD)
+    command = ["ninja", "-C", str(CMAKE_BUILD), "-t", "targets", "all"]
+    listing = subprocess.check_output(command, text=True)
     return [line.rpartition(": ")[0] for line in listing.splitlines()]
 
 

@@ -17,9 +17,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from scripts.needs import Needs
-from scripts.project import BIN, JOBS, ROOT, build, build_products, programs
+from scripts.project import BIN, CMAKE_BUILD, JOBS, ROOT, build, build_products, programs
 
 PYTEST_FOUND_NOTHING = 5
+SANITIZED = CMAKE_BUILD.name == "sanitize"
+SANITIZER_REPORTS = CMAKE_BUILD / "reports"
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,15 @@ def run_and_count(command: list[str], report_flag: str, path: list[Path]) -> Cou
     return counts
 
 
+def take_sanitizer_reports() -> Counter[str]:
+    """Each is a failure, even from a process whose status no test looked at."""
+    reports = sorted(SANITIZER_REPORTS.iterdir())
+    for report in reports:
+        print(f"{report.name}:\n{report.read_text(errors='replace')}")
+        report.unlink()
+    return Counter(failed=len(reports))
+
+
 def run_suite(suite: Suite, *, slow: bool, arguments: list[str]) -> Counter[str]:
     path = suite.needs.install()
     for_gtest = [argument for argument in arguments if argument.startswith("--gtest_")]
@@ -85,7 +96,7 @@ def run_suite(suite: Suite, *, slow: bool, arguments: list[str]) -> Counter[str]
         command += [] if slow else ["-m", "not slow"]
         command += [f"--numprocesses={JOBS}"] if suite.parallel else []
         counts += run_and_count(command + for_pytest, "--junitxml=", path)
-    return counts
+    return counts + take_sanitizer_reports() if SANITIZED else counts
 
 
 def main() -> int:
