@@ -1,6 +1,4 @@
 // Leases over real gRPC.
-#include <grpcpp/create_channel.h>
-
 #include <algorithm>
 
 #include "absl/time/clock.h"
@@ -8,8 +6,7 @@
 #include "hasrun/v1/leases.grpc.pb.h"
 #include "proto/grpc_status.h"
 #include "server/cache/cache.h"
-#include "server/daemon.h"
-#include "tests/server/step.h"
+#include "tests/server/daemon_fixture.h"
 
 namespace hasrun {
 namespace {
@@ -62,21 +59,8 @@ class LeaseCall {
       stream_;
 };
 
-class LeasesTest : public testing::Test {
+class LeasesTest : public DaemonFixture {
  protected:
-  void SetUp() override { Start({}); }
-
-  void Start(RpcOptions rpc) {
-    daemon_.reset();
-    ASSERT_OK_AND_ASSIGN(daemon_, Daemon::Start({.directory = scratch_ / "data",
-                                                 .rpc = std::move(rpc)}));
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    channel_ = grpc::CreateCustomChannel(
-        daemon_->addresses()[0], grpc::InsecureChannelCredentials(), arguments);
-  }
-
   // Checks the first answer.
   std::unique_ptr<LeaseCall> Join(const std::string& user,
                                   const std::string& answer,
@@ -89,9 +73,6 @@ class LeasesTest : public testing::Test {
     return call;
   }
 
-  ScratchDirectory scratch_;
-  std::unique_ptr<Daemon> daemon_;
-  std::shared_ptr<grpc::Channel> channel_;
   Claim claim_ = [] {
     Claim claim;
     claim.set_key(std::string(Hash::Of("step").bytes()));

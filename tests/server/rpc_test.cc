@@ -1,76 +1,16 @@
 // The API over real gRPC.
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-
-#include <future>
 #include <thread>
 
 #include "common/files.h"
 #include "hasrun/v1/blobs.grpc.pb.h"
-#include "hasrun/v1/cache.grpc.pb.h"
 #include "proto/grpc_status.h"
-#include "server/daemon.h"
-#include "tests/server/step.h"
+#include "tests/server/daemon_fixture.h"
 
 namespace hasrun {
 namespace {
 
-class RpcTest : public testing::Test {
+class RpcTest : public DaemonFixture {
  protected:
-  void SetUp() override { Start({}); }
-
-  void Start(RpcOptions rpc) {
-    daemon_.reset();
-    ASSERT_OK_AND_ASSIGN(daemon_, Daemon::Start({.directory = scratch_ / "data",
-                                                 .rpc = std::move(rpc)}));
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    channel_ = grpc::CreateCustomChannel(
-        daemon_->addresses()[0], grpc::InsecureChannelCredentials(), arguments);
-    blobs_ = v1::Blobs::NewStub(channel_);
-  }
-
-  absl::StatusOr<std::string> CallRaw(const std::string& method,
-                                      const std::string& request) {
-    grpc::ClientContext context;
-    const grpc::Slice slice(request);
-    const grpc::ByteBuffer in(&slice, 1);
-    grpc::ByteBuffer out;
-    std::promise<grpc::Status> done;
-    grpc::GenericStub(channel_).UnaryCall(
-        &context, method, {}, &in, &out,
-        [&](const grpc::Status& status) { done.set_value(status); });
-    RETURN_IF_ERROR(FromGrpc(done.get_future().get()));
-    grpc::Slice whole;
-    EXPECT_TRUE(out.DumpToSingleSlice(&whole).ok());
-    return std::string(whole.begin(), whole.end());
-  }
-
-  template <typename Response = v1::WriteBatchResponse>
-  absl::StatusOr<Response> Call(const std::string& method,
-                                const google::protobuf::Message& request) {
-    ASSIGN_OR_RETURN(
-        const std::string bytes,
-        CallRaw("/hasrun.v1." + method, request.SerializeAsString()));
-    Response response;
-    EXPECT_TRUE(response.ParseFromString(bytes));
-    return response;
-  }
-
-  static void AddBlob(const std::string& bytes, v1::Blob& blob) {
-    *blob.mutable_digest() = MessageOf(Digest::Of(bytes));
-    blob.set_data(bytes);
-  }
-
-  static v1::PublishRequest RequestOf(const Step& step) {
-    v1::PublishRequest request;
-    *request.mutable_entry() = step.publication().entry;
-    for (const auto& blob : step.blobs())
-      AddBlob(blob.second, *request.add_blobs());
-    return request;
-  }
-
   struct Stream {
     grpc::ClientContext context;
     v1::WriteResponse response;
@@ -81,7 +21,8 @@ class RpcTest : public testing::Test {
   std::unique_ptr<Stream> Send(const Digest& digest, absl::string_view bytes,
                                uint64_t offset = 0) {
     auto stream = std::make_unique<Stream>();
-    stream->writer = blobs_->Write(&stream->context, &stream->response);
+    stream->writer =
+        v1::Blobs::Stub(channel_).Write(&stream->context, &stream->response);
     v1::WriteRequest request;
     *request.mutable_digest() = MessageOf(digest);
     request.set_upload_id(upload_id_);
@@ -124,7 +65,7 @@ class RpcTest : public testing::Test {
     request.set_offset(offset);
     request.set_accept_path(accept_path);
     grpc::ClientContext context;
-    const auto reader = blobs_->Read(&context, request);
+    const auto reader = v1::Blobs::Stub(channel_).Read(&context, request);
     std::string bytes;
     for (v1::ReadResponse piece; reader->Read(&piece);) {
       bytes += piece.data() + piece.path();
@@ -136,10 +77,6 @@ class RpcTest : public testing::Test {
   const std::string large_ = Large("x", 9'500'000);
   const Digest digest_ = Digest::Of(large_);
   std::string upload_id_ = std::string(16, 'u');
-  ScratchDirectory scratch_;
-  std::unique_ptr<Daemon> daemon_;
-  std::shared_ptr<grpc::Channel> channel_;
-  std::unique_ptr<v1::Blobs::Stub> blobs_;
 };
 
 TEST_F(RpcTest, LookupAnswersHitsAndMissesInOrder) {
