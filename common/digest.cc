@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "common/hasher.h"
@@ -16,11 +15,6 @@ namespace {
 const Hash& EmptyHash() {
   static const Hash kEmpty = Hash::Of("");
   return kEmpty;
-}
-
-int HexValue(char digit) {
-  return absl::ascii_isdigit(digit) ? digit - '0'
-                                    : absl::ascii_tolower(digit) - 'a' + 10;
 }
 
 }  // namespace
@@ -38,14 +32,25 @@ absl::StatusOr<Hash> Hash::FromBytes(absl::string_view bytes) {
 }
 
 absl::StatusOr<Hash> Hash::Parse(absl::string_view hex) {
-  if (hex.size() != 2 * kSizeBytes ||
-      !std::all_of(hex.begin(), hex.end(), absl::ascii_isxdigit)) {
+  const auto malformed = [&] {
     return InvalidArgument(Quote(hex), " is not 64 hexadecimal digits");
+  };
+  std::array<uint8_t, 2 * kSizeBytes> digits;
+  if (hex.size() != digits.size()) return malformed();
+  std::memcpy(digits.data(), hex.data(), digits.size());
+  // Without branches, so that the compiler does many digits at once: one call
+  // of the Remote Execution API may hold thousands of these.
+  uint8_t bad = 0;
+  for (uint8_t& digit : digits) {
+    const uint8_t number = digit - '0';
+    const uint8_t letter = (digit | ' ') - 'a';
+    bad |= static_cast<uint8_t>(number > 9) & static_cast<uint8_t>(letter > 5);
+    digit = std::min<uint8_t>(number, letter + 10);
   }
+  if (bad != 0) return malformed();
   Hash hash;
   for (size_t i = 0; i < kSizeBytes; ++i) {
-    hash.bytes_[i] =
-        static_cast<char>(HexValue(hex[2 * i]) * 16 + HexValue(hex[2 * i + 1]));
+    hash.bytes_[i] = static_cast<char>(digits[2 * i] << 4 | digits[2 * i + 1]);
   }
   return hash;
 }

@@ -1,4 +1,4 @@
-file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} hasrun/v1/*.proto)
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
 set(generated_root ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated_root})
 

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "server/admin/admin.h"
+#include "server/cache/action_rules.h"
 #include "server/cache/entry_rules.h"
 
 namespace hasrun::admin {
@@ -102,7 +103,31 @@ class Checker {
     return Tree::Decode(bytes);
   }
 
+  absl::Status RequireWholeAction(const EntryId& id) {
+    absl::StatusOr<reapi::ActionResult> result =
+        absl::DataLossError("its row is gone");
+    RETURN_IF_ERROR(
+        index_.ReadEntries({id.namespace_name}, id.space, {id.fingerprint},
+                           [&](const EntryView* view) {
+                             if (view)
+                               result = ParseStoredAction(view->encoded);
+                             return true;
+                           }));
+    RETURN_IF_ERROR(result.status());
+    const auto needs = FindNeeds(
+        cache_.blobs, {id.namespace_name, {id.namespace_name}}, *result);
+    if (absl::IsInvalidArgument(needs.status()))
+      return absl::DataLossError(needs.status().message());
+    RETURN_IF_ERROR(needs.status());
+    RETURN_IF_ERROR(Require(id, needs->unread).status());
+    for (const TreeChildren& tree : needs->trees) {
+      RETURN_IF_ERROR(Require(id, tree.children).status());
+    }
+    return Require(id, needs->blobs).status();
+  }
+
   absl::Status RequireWhole(const EntryId& id) {
+    if (id.space == KeySpace::kAction) return RequireWholeAction(id);
     ASSIGN_OR_RETURN(const auto entry, ReadEntry(index_, id));
     if (!entry) return absl::DataLossError("its row is gone");
     const absl::StatusOr<EntryParts> parts = CheckEntry(*entry);

@@ -26,14 +26,16 @@ absl::Status Resolve(Index& index, const Selection& selection,
   ASSIGN_OR_RETURN(const Fingerprint first, FirstWithPrefix(prefix));
   std::set<Fingerprint> fitting;
   for (const std::string& name : names) {
-    RETURN_IF_ERROR(index.ListEntries(
-        {.namespaces = {name}, .first_fingerprint = first},
-        [&](absl::string_view, const Fingerprint& found, const EntryView&) {
-          if (!absl::StartsWith(found.ToString(), prefix)) return false;
-          fitting.insert(found);
-          ids.insert({name, found});
-          return fitting.size() < 2;
-        }));
+    for (const KeySpace space : {KeySpace::kRecipe, KeySpace::kAction}) {
+      RETURN_IF_ERROR(index.ListEntries(
+          {.namespaces = {name}, .space = space, .first_fingerprint = first},
+          [&](absl::string_view, const Fingerprint& found, const EntryView&) {
+            if (!absl::StartsWith(found.ToString(), prefix)) return false;
+            fitting.insert(found);
+            ids.insert({name, found, space});
+            return fitting.size() < 2;
+          }));
+    }
   }
   if (fitting.size() > 1) {
     return InvalidArgument("several fingerprints start with ", prefix,

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "server/cache/actions.h"
 #include "server/cache/blobs.h"
 #include "server/cache/copies.h"
 #include "server/cache/evictor.h"
@@ -34,6 +35,7 @@ struct Cache {
   Uploads uploads{storage, copies, space, blobs};
   Finder finder{storage, blobs, use_log};
   Publisher publisher{storage, space, blobs};
+  Actions actions{storage, blobs, finder, publisher};
   Refs refs{storage, namespaces, space};
   Leases leases{storage.options.clock};
   Evictor evictor{storage, space, copies, uploads, use_log};

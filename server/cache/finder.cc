@@ -110,7 +110,7 @@ absl::StatusOr<v1::Entry> ParseStoredEntry(absl::string_view encoded) {
 absl::Status Finder::Lookup(const Scope& scope,
                             absl::Span<const Fingerprint> fingerprints,
                             const LookupOptions& options, AnswerSink answer) {
-  UseLog::Reading reading(use_log_, storage_.Now());
+  UseLog::Reading reading(use_log_, options.space, storage_.Now());
   const size_t inline_bytes =
       std::min(options.inline_bytes, limits::kBatchBytes);
   size_t answered = 0;
@@ -149,7 +149,7 @@ absl::Status Finder::Lookup(const Scope& scope,
     ++answered;
     return failure.ok();
   };
-  RETURN_IF_ERROR(storage_.index.ReadEntries(scope.readable, KeySpace::kRecipe,
+  RETURN_IF_ERROR(storage_.index.ReadEntries(scope.readable, options.space,
                                              fingerprints, visit));
   RETURN_IF_ERROR(failure);
   Counters& counters = storage_.counters;

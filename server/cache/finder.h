@@ -32,6 +32,7 @@ struct LookupOptions {
   size_t inline_bytes = 0;
   // Hits count neither as use nor as time saved.
   bool peek = false;
+  KeySpace space = KeySpace::kRecipe;
 };
 
 struct ListOptions {
@@ -67,7 +68,7 @@ struct SearchResult {
 // Thread-safe; calls may wait on disk, but write only to withdraw damage.
 class Finder {
  public:
-  // Gets a v1::Entry as it is stored, which is empty for a miss.
+  // Gets an entry as it is stored, which is empty for a miss.
   using AnswerSink = absl::FunctionRef<void(absl::string_view encoded,
                                             absl::Span<const BlobContent>)>;
 

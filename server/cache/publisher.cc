@@ -52,15 +52,6 @@ absl::StatusOr<Manifests> ReadManifests(Blobs& blobs, const Scope& scope,
   return manifests;
 }
 
-std::vector<Digest> AllBlobs(const NewEntry& entry) {
-  std::vector<Digest> all = entry.blobs;
-  for (const TreeChildren& tree : entry.trees) {
-    all.push_back(tree.tree);
-    all.insert(all.end(), tree.children.begin(), tree.children.end());
-  }
-  return all;
-}
-
 uint64_t TotalBytes(absl::Span<const Digest> digests) {
   uint64_t total = 0;
   for (const Digest& digest : digests) total += digest.size_bytes();
@@ -95,11 +86,7 @@ NewEntry Describe(Publication& publication, EntryParts parts,
                  .trees = std::move(trees),
                  .keys = std::move(publication.keys),
                  .watch_list = parts.watch_list,
-                 .replaces = std::move(publication.replaces),
-                 .hold_replaced_until = now + kReplacedHold};
-  const std::vector<Digest> all = AllBlobs(entry);
-  entry.size_bytes = entry.encoded.size() + TotalBytes(all) +
-                     RowBytes(all.size(), entry.keys.size());
+                 .replaces = std::move(publication.replaces)};
   std::sort(entry.keys.begin(), entry.keys.end());
   entry.keys.erase(std::unique(entry.keys.begin(), entry.keys.end()),
                    entry.keys.end());
@@ -107,6 +94,30 @@ NewEntry Describe(Publication& publication, EntryParts parts,
 }
 
 }  // namespace
+
+std::vector<Digest> AllBlobs(const NewEntry& entry) {
+  std::vector<Digest> all = entry.blobs;
+  for (const TreeChildren& tree : entry.trees) {
+    all.push_back(tree.tree);
+    all.insert(all.end(), tree.children.begin(), tree.children.end());
+  }
+  return all;
+}
+
+absl::StatusOr<AddEntryResult> Publisher::Add(const Scope& scope,
+                                              NewEntry& entry) {
+  const std::vector<Digest> all = AllBlobs(entry);
+  entry.size_bytes = entry.encoded.size() + TotalBytes(all) +
+                     RowBytes(all.size(), entry.keys.size());
+  entry.hold_replaced_until = entry.created + kReplacedHold;
+  entry.ends_holds_until = storage_.NewHold().until;
+  // A reference to a blob takes about as much as a key.
+  const uint64_t row_bytes = RowBytes(1, entry.keys.size() + all.size());
+  ASSIGN_OR_RETURN(
+      const auto room,
+      space_.Reserve(scope.home, entry.encoded.size() + row_bytes));
+  return storage_.index.AddEntry(scope, entry);
+}
 
 absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
                                              Publication publication) {
@@ -126,16 +137,7 @@ absl::StatusOr<Published> Publisher::Publish(const Scope& scope,
   if (!manifests.missing.empty()) {
     return AskForBlobs(storage_, scope, entry, std::move(manifests.missing));
   }
-  entry.ends_holds_until = storage_.NewHold().until;
-  // A reference to a blob takes about as much as a key.
-  size_t references = entry.keys.size() + entry.blobs.size();
-  for (const TreeChildren& tree : entry.trees)
-    references += tree.children.size();
-  ASSIGN_OR_RETURN(const auto room,
-                   space_.Reserve(scope.home, entry.encoded.size() +
-                                                  RowBytes(1, references)));
-  ASSIGN_OR_RETURN(AddEntryResult result,
-                   storage_.index.AddEntry(scope, entry));
+  ASSIGN_OR_RETURN(AddEntryResult result, Add(scope, entry));
   if (!result.missing.empty()) {
     return AskForBlobs(storage_, scope, entry, std::move(result.missing));
   }

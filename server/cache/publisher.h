@@ -26,6 +26,9 @@ struct Published {
   std::vector<Digest> missing;
 };
 
+// Of its trees too. Some may come twice.
+std::vector<Digest> AllBlobs(const NewEntry& entry);
+
 // Checks results and stores them. Thread-safe; calls wait on disk.
 class Publisher {
  public:
@@ -35,6 +38,10 @@ class Publisher {
   // InvalidArgument, with nothing changed, if any part is malformed.
   absl::StatusOr<Published> Publish(const Scope& scope,
                                     Publication publication);
+
+  // The last step for an entry of any key space: finds room for it and adds it.
+  // Its size and what concerns holds are filled in here.
+  absl::StatusOr<AddEntryResult> Add(const Scope& scope, NewEntry& entry);
 
  private:
   Storage& storage_;

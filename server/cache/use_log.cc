@@ -15,9 +15,10 @@ constexpr size_t kUsesAtOnce = 1000;
 
 }  // namespace
 
-UseLog::Reading::Reading(UseLog& log,
+UseLog::Reading::Reading(UseLog& log, KeySpace space,
                          absl::Time now) ABSL_NO_THREAD_SAFETY_ANALYSIS
     : log_(log),
+      space_(space),
       now_(now) {
   log_.gate_.ReaderLock();
 }
@@ -28,7 +29,9 @@ UseLog::Reading::~Reading() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (log_.count_ >= kHitsKept) break;
     log_.count_ += fingerprints.size();
     auto& hits = log_.hits_[namespace_name];
-    for (const Fingerprint& hit : fingerprints) hits.push_back({hit, now_});
+    for (const Fingerprint& hit : fingerprints) {
+      hits.push_back({{hit, space_}, now_});
+    }
   }
   log_.gate_.ReaderUnlock();
 }
@@ -37,7 +40,8 @@ bool UseLog::Reading::IsLeaving(absl::string_view namespace_name,
                                 const Fingerprint& fingerprint) const {
   log_.gate_.AssertReaderHeld();
   return !log_.leaving_.empty() &&
-         log_.leaving_.contains({std::string(namespace_name), fingerprint});
+         log_.leaving_.contains(
+             {std::string(namespace_name), fingerprint, space_});
 }
 
 void UseLog::Reading::Hit(absl::string_view namespace_name,
@@ -62,15 +66,16 @@ absl::Status UseLog::Write() {
     count_ = 0;
   }
   for (auto& [namespace_name, hits] : taken) {
-    std::ranges::sort(hits, {}, &Hit::fingerprint);
+    std::ranges::sort(hits, {}, &Hit::key);
     std::vector<EntryUse> uses;
     for (const Hit& hit : hits) {
-      if (uses.empty() || uses.back().id.fingerprint != hit.fingerprint) {
+      if (uses.empty() || hit.key != std::pair(uses.back().id.fingerprint,
+                                               uses.back().id.space)) {
         if (uses.size() == kUsesAtOnce) {
           RETURN_IF_ERROR(index_.RecordUses(uses));
           uses.clear();
         }
-        uses.push_back({{namespace_name, hit.fingerprint}});
+        uses.push_back({{namespace_name, hit.key.first, hit.key.second}});
       }
       ++uses.back().hits;
       uses.back().last_used = std::max(uses.back().last_used, hit.time);

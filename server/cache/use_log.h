@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -18,7 +19,7 @@ class UseLog {
   // Spans one lookup, from its first read until its hits are recorded.
   class Reading {
    public:
-    Reading(UseLog& log, absl::Time now);
+    Reading(UseLog& log, KeySpace space, absl::Time now);
     Reading(const Reading&) = delete;
     Reading& operator=(const Reading&) = delete;
     ~Reading();
@@ -30,6 +31,7 @@ class UseLog {
 
    private:
     UseLog& log_;
+    KeySpace space_;
     absl::Time now_;
     std::map<std::string, std::vector<Fingerprint>, std::less<>> hits_;
   };
@@ -47,7 +49,7 @@ class UseLog {
 
  private:
   struct Hit {
-    Fingerprint fingerprint;
+    std::pair<Fingerprint, KeySpace> key;
     absl::Time time;
   };
 

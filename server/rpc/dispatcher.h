@@ -109,6 +109,8 @@ class Dispatcher {
           absl::string_view namespace_name;
           if constexpr (requires { request.namespace_name(); }) {
             namespace_name = request.namespace_name();
+          } else if constexpr (requires { request.instance_name(); }) {
+            namespace_name = request.instance_name();
           }
           ASSIGN_OR_RETURN(const Caller caller, running.Admit(namespace_name));
           Response response;

@@ -80,6 +80,9 @@ struct RpcServer::Parts {
     services.push_back(NewLeasesService(cache, dispatcher));
     services.push_back(NewRefsService(cache, dispatcher));
     services.push_back(NewAdminService(cache, dispatcher));
+    services.push_back(NewCapabilitiesService(dispatcher));
+    services.push_back(NewActionCacheService(cache, dispatcher));
+    services.push_back(NewCasService(cache, dispatcher));
   }
 
   absl::StatusOr<JoinString> Invite(const RpcOptions& options) const {

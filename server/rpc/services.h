@@ -1,4 +1,5 @@
-// The services of hasrun.v1, as thin adapters over the cache.
+// The services of hasrun.v1 and of the Remote Execution API, as thin adapters
+// over the cache.
 #ifndef HASRUN_SERVER_RPC_SERVICES_H_
 #define HASRUN_SERVER_RPC_SERVICES_H_
 
@@ -23,6 +24,12 @@ std::unique_ptr<grpc::Service> NewRefsService(Cache& cache,
                                               Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewAdminService(Cache& cache,
                                                Dispatcher& dispatcher);
+
+std::unique_ptr<grpc::Service> NewCapabilitiesService(Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewActionCacheService(Cache& cache,
+                                                     Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewCasService(Cache& cache,
+                                             Dispatcher& dispatcher);
 
 // Gives a join string for this daemon, less its secret.
 using Invitation = std::function<absl::StatusOr<JoinString>()>;

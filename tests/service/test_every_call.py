@@ -25,8 +25,10 @@ TOKENS = {
 # A call that isn't listed must be the operator's alone.
 WEAKEST = {
     "reader": "Lookup ListEntries FindWatchLists ReadBatch Read Hold ReportDamage "
-    "GetCaller GetStats GetNamespace FindEntries ListKeys GetRefs ListRefs",
-    "writer": "Publish FindMissing WriteBatch Write QueryWrite Lease SetRefs DeleteRefs",
+    "GetCaller GetStats GetNamespace FindEntries ListKeys GetRefs ListRefs "
+    "GetCapabilities GetActionResult FindMissingBlobs BatchReadBlobs GetTree",
+    "writer": "Publish FindMissing WriteBatch Write QueryWrite Lease SetRefs DeleteRefs "
+    "UpdateActionResult BatchUpdateBlobs",
     "admin": "Evict Pin ListSummaries CreateToken ListTokens RevokeTokens",
 }
 # These tell nothing of a store.
@@ -58,7 +60,8 @@ class Api:
         return self.channel.stream_stream(path)(requests, metadata=headers, timeout=60)
 
     def outcome(self, name, join, namespace="default", **fields):
-        fields["namespace_name"] = namespace
+        is_ours = self.methods[name].full_name.startswith("hasrun.")
+        fields["namespace_name" if is_ours else "instance_name"] = namespace
         if name == "Lease":
             fields = {"claim": fields}
         request = self.request(name, **fields)

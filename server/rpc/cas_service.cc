@@ -1,0 +1,136 @@
+// The Remote Execution API's ContentAddressableStorage.
+#include <utility>
+
+#include "reapi/remote_execution.grpc.pb.h"
+#include "server/cache/action_rules.h"
+#include "server/rpc/services.h"
+#include "server/rpc/tree_stream.h"
+
+namespace hasrun {
+namespace {
+
+using Cas = reapi::ContentAddressableStorage;
+using CasMethods =
+    Wrapped<Cas::Service, Cas::WithRawCallbackMethod_FindMissingBlobs,
+            Cas::WithRawCallbackMethod_BatchUpdateBlobs,
+            Cas::WithRawCallbackMethod_BatchReadBlobs,
+            Cas::WithRawCallbackMethod_GetTree>::Type;
+
+void ToProto(const absl::Status& status, reapi::Status* message) {
+  message->set_code(status.raw_code());
+  if (!status.ok()) message->set_message(std::string(status.message()));
+}
+
+absl::StatusOr<std::vector<Digest>> ParseHexDigests(
+    const Repeated<reapi::Digest>& messages) {
+  std::vector<Digest> digests;
+  digests.reserve(messages.size());
+  for (const reapi::Digest& message : messages) {
+    ASSIGN_OR_RETURN(const Digest digest, FromProto(message));
+    digests.push_back(digest);
+  }
+  return digests;
+}
+
+absl::StatusOr<ClaimedBlob> Accept(
+    const reapi::BatchUpdateBlobsRequest::Request& item) {
+  if (item.compressor() != reapi::Compressor::IDENTITY) {
+    return InvalidArgument("the compressor ", item.compressor(),
+                           " is not served");
+  }
+  ASSIGN_OR_RETURN(const Digest digest, FromProto(item.digest()));
+  RETURN_IF_ERROR(CheckDigest(digest, Digest::Of(item.data())));
+  return ClaimedBlob{digest, item.data()};
+}
+
+class CasService final : public CasMethods {
+ public:
+  CasService(Cache& cache, Dispatcher& dispatcher)
+      : cache_(cache), dispatcher_(dispatcher) {}
+
+ private:
+  HASRUN_UNARY_METHOD(FindMissingBlobs, reapi::FindMissingBlobsRequest,
+                      reapi::FindMissingBlobsResponse, Role::kReader,
+                      Lane::kWrite)
+  HASRUN_UNARY_METHOD(BatchUpdateBlobs, reapi::BatchUpdateBlobsRequest,
+                      reapi::BatchUpdateBlobsResponse, Role::kWriter,
+                      Lane::kWrite)
+  HASRUN_UNARY_METHOD(BatchReadBlobs, reapi::BatchReadBlobsRequest,
+                      reapi::BatchReadBlobsResponse, Role::kReader, Lane::kRead)
+
+  grpc::ServerWriteReactor<grpc::ByteBuffer>* GetTree(
+      grpc::CallbackServerContext* context,
+      const grpc::ByteBuffer* request) override {
+    return StartTreeStream(cache_.blobs, dispatcher_, *context, *request);
+  }
+
+  absl::Status HandleFindMissingBlobs(
+      const Caller& caller, const reapi::FindMissingBlobsRequest& request,
+      reapi::FindMissingBlobsResponse& response) {
+    RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
+    ASSIGN_OR_RETURN(const auto digests,
+                     ParseHexDigests(request.blob_digests()));
+    ASSIGN_OR_RETURN(const auto missing,
+                     cache_.blobs.FindMissing(caller.scope, digests));
+    for (const uint32_t i : missing) {
+      *response.add_missing_blob_digests() =
+          request.blob_digests(static_cast<int>(i));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status HandleBatchUpdateBlobs(
+      const Caller& caller, const reapi::BatchUpdateBlobsRequest& request,
+      reapi::BatchUpdateBlobsResponse& response) {
+    RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
+    std::vector<ClaimedBlob> accepted;
+    for (const auto& item : request.requests()) {
+      const absl::StatusOr<ClaimedBlob> blob = Accept(item);
+      if (blob.ok()) accepted.push_back(*blob);
+      auto& answer = *response.add_responses();
+      *answer.mutable_digest() = item.digest();
+      ToProto(blob.status(), answer.mutable_status());
+    }
+    return cache_.blobs.Write(caller.scope, accepted, Durability::kSynced);
+  }
+
+  absl::Status HandleBatchReadBlobs(const Caller& caller,
+                                    const reapi::BatchReadBlobsRequest& request,
+                                    reapi::BatchReadBlobsResponse& response) {
+    RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
+    ASSIGN_OR_RETURN(const auto digests, ParseHexDigests(request.digests()));
+    uint64_t size_bytes = 0;
+    for (const Digest& digest : digests) size_bytes += digest.size_bytes();
+    RETURN_IF_ERROR(
+        CheckCount("bytes of blobs", size_bytes, limits::kBatchBytes));
+    // These clients have no way to report damage, so the server looks for it.
+    ASSIGN_OR_RETURN(auto contents,
+                     ReadAllVerified(cache_.blobs, caller.scope, digests));
+    for (int i = 0; i < request.digests_size(); ++i) {
+      auto& answer = *response.add_responses();
+      *answer.mutable_digest() = request.digests(i);
+      std::optional<std::string>& bytes = contents[i];
+      ToProto(bytes ? absl::OkStatus() : absl::NotFoundError(""),
+              answer.mutable_status());
+      if (bytes) {
+        answer.set_data(*std::move(bytes));
+      } else {
+        size_bytes -= digests[i].size_bytes();
+      }
+    }
+    cache_.storage.counters.bytes_sent += size_bytes;
+    return absl::OkStatus();
+  }
+
+  Cache& cache_;
+  Dispatcher& dispatcher_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> NewCasService(Cache& cache,
+                                             Dispatcher& dispatcher) {
+  return std::make_unique<CasService>(cache, dispatcher);
+}
+
+}  // namespace hasrun
