@@ -23,6 +23,7 @@ dependencies:
   - pugixml
   - rocksdb
   - tomlplusplus
+  - xxhash
   - zlib
   - zstd
   # For the tests.

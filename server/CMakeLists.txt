@@ -17,7 +17,3 @@ hasrun_layer(hasrun_config config hasrun_daemon)
 
 add_executable(hasrund main.cc)
 target_link_libraries(hasrund PRIVATE hasrun_config CLI11::CLI11)
-# Where the Python wheel puts the libraries. Unlike the newer tag, this one also
-# holds for the libraries that those need.
-target_link_options(hasrund PRIVATE -Wl,--disable-new-dtags)
-set_target_properties(hasrund PROPERTIES BUILD_RPATH "$ORIGIN/../lib/hasrun")

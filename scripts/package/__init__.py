@@ -1,0 +1,1 @@
+"""Makes what users install. docs/install.md describes each package."""
