@@ -1,5 +1,7 @@
 #include "common/s3/config.h"
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -33,6 +35,17 @@ std::string Variable(const char* name) {
 std::string FirstSet(std::initializer_list<std::string> values) {
   for (const std::string& value : values) {
     if (!value.empty()) return value;
+  }
+  return "";
+}
+
+// The tarball's libcurl knows only where Debian keeps its authorities. These
+// are the places of Red Hat and SUSE.
+std::string OtherDistributionsAuthorities() {
+  if (access("/etc/ssl/certs/ca-certificates.crt", R_OK) == 0) return "";
+  for (const char* path :
+       {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (access(path, R_OK) == 0) return path;
   }
   return "";
 }
@@ -161,8 +174,8 @@ absl::StatusOr<S3Config> S3Config::FromEnvironment() {
       FirstSet({Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION"),
                 profile["region"], config.region});
   config.virtual_hosts = profile["s3.addressing_style"] == "virtual";
-  config.ca_bundle =
-      FirstSet({Variable("AWS_CA_BUNDLE"), profile["ca_bundle"]});
+  config.ca_bundle = FirstSet({Variable("AWS_CA_BUNDLE"), profile["ca_bundle"],
+                               OtherDistributionsAuthorities()});
   const std::string attempts =
       FirstSet({Variable("AWS_MAX_ATTEMPTS"), profile["max_attempts"]});
   if (!attempts.empty() &&
