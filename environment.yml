@@ -6,7 +6,8 @@ channels:
 dependencies:
   - c-compiler
   - cxx-compiler
-  - sysroot_linux-64 >=2.28
+  # The tracer names system calls that older headers lack.
+  - sysroot_linux-64 >=2.34
   - cmake >=3.25
   - ninja
   - pkg-config
