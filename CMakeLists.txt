@@ -22,6 +22,11 @@ if(HASRUN_SANITIZER_REPORTS)
 endif()
 
 include(cmake/client_libraries.cmake)
+# Debian's Abseil has only the MutexLock(Mutex*) that later ones deprecate.
+if(absl_VERSION VERSION_GREATER_EQUAL 20250814)
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
+
 include(cmake/layer.cmake)
 
 add_subdirectory(common)
