@@ -22,7 +22,7 @@ add_executable(hasrun cli/main.cc)
 if(HASRUN_STATIC_CLI)
   # Loading gRPC's fifty shared libraries would take three times as long as a
   # whole hit. The targets above name those, so their archives go in by file.
-  pkg_check_modules(CLI_LIBRARIES REQUIRED grpc++ protobuf lmdb)
+  pkg_check_modules(CLI_LIBRARIES REQUIRED grpc++ protobuf lmdb libzstd)
   set(archives ${CLI_LIBRARIES_STATIC_LIBRARIES})
   list(REMOVE_DUPLICATES archives)
   list(REMOVE_ITEM archives dl m pthread rt)

@@ -17,7 +17,7 @@ namespace hasrun {
 namespace {
 
 constexpr absl::string_view kFormatPrefix = "hasrun data directory ";
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 // What may be there before the first daemon has written the format.
 bool MayComeFirst(absl::string_view name) {
@@ -48,9 +48,10 @@ absl::StatusOr<bool> CheckFormat(const std::string& path) {
   return true;
 }
 
+std::string FormatText() { return absl::StrCat(kFormatPrefix, kFormat, "\n"); }
+
 absl::Status WriteFormat(const std::string& path) {
-  return WriteSyncedFile(path, "format",
-                         absl::StrCat(kFormatPrefix, kFormat, "\n"));
+  return WriteSyncedFile(path, "format", FormatText());
 }
 
 }  // namespace
@@ -78,8 +79,10 @@ absl::StatusOr<DataDirectory> DataDirectory::Lock(const std::string& path) {
 
 absl::StatusOr<DataDirectory> DataDirectory::Open(const std::string& path) {
   ASSIGN_OR_RETURN(DataDirectory directory, Lock(path));
-  ASSIGN_OR_RETURN(const bool set_up, CheckFormat(path));
-  if (!set_up) RETURN_IF_ERROR(WriteFormat(path));
+  // Format 1 lacks only packed copies, which its daemons would take for damage.
+  if (ReadFile(path + "/format", 100).value_or("") != FormatText()) {
+    RETURN_IF_ERROR(WriteFormat(path));
+  }
   return directory;
 }
 

@@ -34,6 +34,12 @@ void ReadCounters(const Counters& counters, Scrape& scrape) {
   count("sent_bytes_total", "Content downloaded.", counters.bytes_sent);
   count("avoided_bytes_total", "Content not uploaded, since it was there.",
         counters.bytes_avoided);
+  count("received_saved_bytes_total", "What compression took off uploads.",
+        counters.bytes_saved_receiving);
+  count("sent_saved_bytes_total", "What compression took off downloads.",
+        counters.bytes_saved_sending);
+  count("stored_saved_bytes_total", "What compression took off new content.",
+        counters.bytes_saved_storing);
   count("evicted_entries_total", "Results evicted.", counters.evicted_entries);
   count("freed_bytes_total", "Content deleted.", counters.freed_bytes);
   count("refused_writes_total", "Writes for which there was no room.",

@@ -16,7 +16,9 @@ namespace hasrun::admin {
 namespace {
 
 constexpr absl::string_view kMarkerName = "backup";
-constexpr absl::string_view kMarker = "hasrun backup 1\n";
+constexpr absl::string_view kMarker = "hasrun backup 2\n";
+// The same, without packed copies.
+constexpr absl::string_view kPlainMarker = "hasrun backup 1\n";
 
 // Verifies the blob, and copies it if it is in the blob store.
 absl::Status CopyBlob(Blobs& source, const StoredBlob& blob, BlobStore& target,
@@ -109,7 +111,7 @@ absl::Status CheckBackup(const std::string& backup) {
                               "directory that `hasrun admin backup` wrote");
   }
   RETURN_IF_ERROR(marker.status());
-  if (*marker == kMarker) return absl::OkStatus();
+  if (*marker == kMarker || *marker == kPlainMarker) return absl::OkStatus();
   return FailedPrecondition(Quote(backup), " is marked ", Quote(*marker),
                             ", which this hasrund can't read; use a newer one");
 }

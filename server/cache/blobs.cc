@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "common/hasher.h"
 #include "common/status.h"
 #include "server/log/log.h"
 
@@ -29,28 +28,15 @@ absl::Status SmallBlobLost() {
   return absl::DataLossError("its bytes in the index are gone or cut short");
 }
 
-absl::Status Altered() {
-  return absl::DataLossError("its bytes don't match its digest");
+absl::StatusOr<std::unique_ptr<CopyReader>> ReaderOf(std::string bytes) {
+  const size_t size_bytes = bytes.size();
+  return CopyReader::Open(std::make_unique<MemoryReader>(std::move(bytes)),
+                          size_bytes, 0);
 }
 
+absl::Status Ignore(absl::string_view /*bytes*/) { return absl::OkStatus(); }
+
 }  // namespace
-
-class Blobs::WatchedReader final : public BlobReader {
- public:
-  WatchedReader(Blobs& blobs, const StoredBlob& blob,
-                std::unique_ptr<BlobReader> reader)
-      : blobs_(blobs), blob_(blob), reader_(std::move(reader)) {}
-
-  absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
-    return blobs_.Notice(blob_, reader_->Read(offset, buffer));
-  }
-  std::string path() const override { return reader_->path(); }
-
- private:
-  Blobs& blobs_;
-  StoredBlob blob_;
-  std::unique_ptr<BlobReader> reader_;
-};
 
 absl::Status CheckDigest(const Digest& claimed, const Digest& actual) {
   if (claimed == actual) return absl::OkStatus();
@@ -89,7 +75,7 @@ absl::StatusOr<std::vector<uint32_t>> Blobs::HoldForPointers(
 
 absl::Status Blobs::Write(const Scope& scope,
                           absl::Span<const ClaimedBlob> blobs,
-                          Durability durability) {
+                          Durability durability, Link link) {
   std::vector<NewBlob> small;
   std::vector<std::unique_ptr<Copies::Pending>> files;
   uint64_t size_bytes = 0;
@@ -104,10 +90,14 @@ absl::Status Blobs::Write(const Scope& scope,
       small.push_back({blob.digest, blob.bytes});
       continue;
     }
-    ASSIGN_OR_RETURN(files.emplace_back(), copies_.Create(blob.digest));
-    RETURN_IF_ERROR(files.back()->writer().Append(blob.bytes));
+    ASSIGN_OR_RETURN(files.emplace_back(), copies_.Create(blob.digest, link));
+    for (size_t at = 0; at < blob.bytes.size(); at += limits::kChunkBytes) {
+      RETURN_IF_ERROR(files.back()->writer().Append(
+          blob.bytes.substr(at, limits::kChunkBytes)));
+    }
   }
-  RETURN_IF_ERROR(copies_.Add(scope.home, files, std::move(small), durability));
+  RETURN_IF_ERROR(copies_.Add(scope.home, absl::MakeSpan(files),
+                              std::move(small), durability));
   storage_.counters.bytes_received += size_bytes;
   return absl::OkStatus();
 }
@@ -122,20 +112,17 @@ absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
                                           " is damaged; run its step again"));
 }
 
-absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::OpenCopy(
+absl::StatusOr<std::unique_ptr<CopyReader>> Blobs::OpenCopy(
     const StoredBlob& blob) {
-  if (blob.store == StoredBlob::Store::kBlobStore) {
-    return storage_.blob_store.Open({blob.digest, blob.copy_id},
-                                    blob.stored_bytes());
-  }
+  if (blob.store == StoredBlob::Store::kBlobStore) return copies_.Open(blob);
   ASSIGN_OR_RETURN(auto contents, storage_.index.ReadSmallBlobs({&blob, 1}));
   if (contents[0].size() != blob.digest.size_bytes()) return SmallBlobLost();
-  return std::make_unique<MemoryReader>(std::move(contents[0]));
+  return ReaderOf(std::move(contents[0]));
 }
 
-absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::Open(const Scope& scope,
+absl::StatusOr<std::unique_ptr<CopyReader>> Blobs::Open(const Scope& scope,
                                                         const Digest& digest) {
-  if (digest.empty()) return std::make_unique<MemoryReader>("");
+  if (digest.empty()) return ReaderOf("");
   std::optional<StoredBlob> tried;
   absl::Status failure;
   // A copy may be evicted, or replaced by a new upload, just as it is opened.
@@ -150,7 +137,10 @@ absl::StatusOr<std::unique_ptr<BlobReader>> Blobs::Open(const Scope& scope,
     tried = found[0];
     auto reader = OpenCopy(*tried);
     if (reader.ok()) {
-      return std::make_unique<WatchedReader>(*this, *tried, *std::move(reader));
+      (*reader)->set_watcher([this, blob = *tried](const absl::Status& status) {
+        return Notice(blob, status);
+      });
+      return reader;
     }
     failure = reader.status();
     if (!absl::IsDataLoss(failure)) return failure;
@@ -200,22 +190,25 @@ absl::StatusOr<std::optional<std::string>> Blobs::ReadVerified(
   return std::nullopt;
 }
 
-absl::Status Blobs::ReadThrough(
-    const StoredBlob& blob,
-    absl::FunctionRef<absl::Status(absl::string_view)> take) {
+absl::Status Blobs::ReadThrough(const StoredBlob& blob) {
   ASSIGN_OR_RETURN(const auto reader, OpenCopy(blob));
+  return reader->ReadVerified(blob.digest, Ignore);
+}
 
-  const uint64_t size_bytes = blob.digest.size_bytes();
-  Hasher hasher;
+absl::Status Blobs::ReadThrough(const StoredBlob& blob, CopyReader::Take take) {
+  ASSIGN_OR_RETURN(const auto reader, OpenCopy(blob));
+  if (blob.packed_bytes == 0) return reader->ReadVerified(blob.digest, take);
+  // `take` hears from us meanwhile, so that it can call the reading off.
+  RETURN_IF_ERROR(reader->ReadVerified(
+      blob.digest, [&](absl::string_view /*plain*/) { return take(""); }));
   std::string chunk;
-  while (hasher.size_bytes() < size_bytes) {
-    chunk.resize(std::min<uint64_t>(limits::kChunkBytes,
-                                    size_bytes - hasher.size_bytes()));
-    RETURN_IF_ERROR(reader->Read(hasher.size_bytes(), absl::MakeSpan(chunk)));
-    hasher.Update(chunk);
+  for (uint64_t offset = 0; offset < blob.packed_bytes;
+       offset += chunk.size()) {
+    chunk.resize(std::min(limits::kChunkBytes, blob.packed_bytes - offset));
+    RETURN_IF_ERROR(reader->ReadStored(offset, absl::MakeSpan(chunk)));
     RETURN_IF_ERROR(take(chunk));
   }
-  return hasher.Finish() == blob.digest ? absl::OkStatus() : Altered();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<uint32_t>> Blobs::Recheck(

@@ -41,9 +41,10 @@ class Blobs {
   absl::StatusOr<std::vector<uint32_t>> HoldForPointers(
       const Scope& scope, absl::Span<const Digest> digests);
 
-  // Stores and holds blobs that Verify has passed.
+  // Stores and holds blobs that Verify has passed. Large ones are compressed
+  // as those of a stream over `link` would be.
   absl::Status Write(const Scope& scope, absl::Span<const ClaimedBlob> blobs,
-                     Durability durability);
+                     Durability durability, Link link = Link::kLocal);
 
   // Whole blobs, unverified; nothing for one that is missing.
   absl::StatusOr<std::vector<std::optional<std::string>>> Read(
@@ -54,7 +55,7 @@ class Blobs {
                                                           const Digest& digest);
 
   // NotFound if the scope lacks it; DataLoss, from the reader too, if damaged.
-  absl::StatusOr<std::unique_ptr<BlobReader>> Open(const Scope& scope,
+  absl::StatusOr<std::unique_ptr<CopyReader>> Open(const Scope& scope,
                                                    const Digest& digest);
 
   // Reads the blobs through, and returns the positions of those that the scope
@@ -63,16 +64,13 @@ class Blobs {
       const Scope& scope, absl::Span<const Digest> digests);
 
   // These two return DataLoss if the copy is damaged, but withdraw nothing.
-  absl::StatusOr<std::unique_ptr<BlobReader>> OpenCopy(const StoredBlob& blob);
-  // Passes on the pieces as they come, and verifies them at the end.
-  absl::Status ReadThrough(
-      const StoredBlob& blob,
-      absl::FunctionRef<absl::Status(absl::string_view)> take =
-          [](absl::string_view) { return absl::OkStatus(); });
+  absl::StatusOr<std::unique_ptr<CopyReader>> OpenCopy(const StoredBlob& blob);
+  // Verifies the copy, and passes on its bytes as they are stored. They count
+  // only after OK.
+  absl::Status ReadThrough(const StoredBlob& blob, CopyReader::Take take);
+  absl::Status ReadThrough(const StoredBlob& blob);
 
  private:
-  class WatchedReader;
-
   // Withdraws the blob if `status` is DataLoss, and returns `status`.
   absl::Status Notice(const StoredBlob& blob, const absl::Status& status);
 

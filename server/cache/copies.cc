@@ -24,21 +24,62 @@ Copies::Pending::~Pending() {
 }
 
 absl::StatusOr<std::unique_ptr<Copies::Pending>> Copies::Create(
-    const Digest& digest) {
+    const Digest& digest, Link link) {
   auto pending = std::make_unique<Pending>(*this, digest);
-  ASSIGN_OR_RETURN(pending->writer_,
-                   storage_.blob_store.Create(pending->name_));
+  ASSIGN_OR_RETURN(auto writer, storage_.blob_store.Create(pending->name_));
+  pending->writer_ = std::make_unique<CopyWriter>(
+      std::move(writer), storage_.options.compression, link);
   return pending;
 }
 
+absl::StatusOr<std::unique_ptr<CopyReader>> Copies::Open(
+    const StoredBlob& blob) {
+  ASSIGN_OR_RETURN(auto stored,
+                   storage_.blob_store.Open({blob.digest, blob.copy_id},
+                                            blob.stored_bytes()));
+  return CopyReader::Open(std::move(stored), blob.digest.size_bytes(),
+                          blob.packed_bytes);
+}
+
+absl::StatusOr<NewBlob> Copies::Commit(std::unique_ptr<Pending>& copy) {
+  const auto [digest, copy_id] = copy->name_;
+  ASSIGN_OR_RETURN(const uint64_t packed_bytes, copy->writer().Commit());
+  const NewBlob committed{digest, {}, copy_id, packed_bytes};
+  if (!copy->writer().has_foreign_frames()) return committed;
+  // Frames that break zstd's rules may decode once and never again. So a
+  // client's own can't take the place of a copy that others rely on.
+  ASSIGN_OR_RETURN(const auto found, storage_.index.FindBlobs({}, {digest}));
+  if (!found[0]) return committed;
+  const StoredBlob foreign{digest, StoredBlob::Store::kBlobStore, copy_id,
+                           packed_bytes};
+  absl::StatusOr<std::unique_ptr<Pending>> own = Rewrite(foreign);
+  Delete({foreign});
+  ASSIGN_OR_RETURN(copy, std::move(own));
+  return Commit(copy);
+}
+
+absl::StatusOr<std::unique_ptr<Copies::Pending>> Copies::Rewrite(
+    const StoredBlob& blob) {
+  ASSIGN_OR_RETURN(const auto reader, Open(blob));
+  ASSIGN_OR_RETURN(auto copy, Create(blob.digest, Link::kPresumedSlow));
+  RETURN_IF_ERROR(reader->ReadVerified(
+      blob.digest,
+      [&](absl::string_view plain) { return copy->writer().Append(plain); }));
+  return copy;
+}
+
 absl::Status Copies::Add(const std::string& namespace_name,
-                         absl::Span<const std::unique_ptr<Pending>> copies,
+                         absl::Span<std::unique_ptr<Pending>> copies,
                          std::vector<NewBlob> small, Durability durability) {
   std::vector<NewBlob> blobs = std::move(small);
   absl::Status status;
-  for (const auto& copy : copies) {
-    if (status.ok()) status = copy->writer().Commit();
-    blobs.push_back({copy->name_.digest, {}, copy->name_.copy_id});
+  for (std::unique_ptr<Pending>& copy : copies) {
+    const absl::StatusOr<NewBlob> blob = Commit(copy);
+    status = blob.status();
+    if (!status.ok()) break;
+    blobs.push_back(*blob);
+    storage_.counters.bytes_saved_storing +=
+        blob->digest.size_bytes() - copy->writer().stored_bytes();
   }
   // The rows go last: a crash then leaves a stray file, never a false hit.
   const auto replaced =

@@ -7,6 +7,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
+#include "server/blobs/copy_reader.h"
+#include "server/blobs/copy_writer.h"
 #include "server/cache/storage.h"
 
 namespace hasrun {
@@ -23,23 +25,26 @@ class Copies {
     Pending& operator=(const Pending&) = delete;
     ~Pending();
 
-    BlobWriter& writer() { return *writer_; }
+    CopyWriter& writer() { return *writer_; }
 
    private:
     friend class Copies;
     Copies& copies_;
     CopyName name_;
-    std::unique_ptr<BlobWriter> writer_;
+    std::unique_ptr<CopyWriter> writer_;
   };
 
   explicit Copies(Storage& storage) : storage_(storage) {}
 
-  absl::StatusOr<std::unique_ptr<Pending>> Create(const Digest& digest);
+  absl::StatusOr<std::unique_ptr<Pending>> Create(const Digest& digest,
+                                                  Link link);
+  // DataLoss if the copy, which is in the blob store, is damaged.
+  absl::StatusOr<std::unique_ptr<CopyReader>> Open(const StoredBlob& blob);
 
   // Commits `copies`, then indexes and holds them and `small`. All are
   // verified.
   absl::Status Add(const std::string& namespace_name,
-                   absl::Span<const std::unique_ptr<Pending>> copies,
+                   absl::Span<std::unique_ptr<Pending>> copies,
                    std::vector<NewBlob> small, Durability durability);
 
   // Deletes the orphans, and counts what was freed.
@@ -65,6 +70,9 @@ class Copies {
   uint64_t postponed_bytes() const { return postponed_bytes_; }
 
  private:
+  // May put another copy in its place.
+  absl::StatusOr<NewBlob> Commit(std::unique_ptr<Pending>& copy);
+  absl::StatusOr<std::unique_ptr<Pending>> Rewrite(const StoredBlob& blob);
   void Delete(absl::Span<const StoredBlob> orphans);
 
   Storage& storage_;

@@ -26,6 +26,10 @@ struct Counters {
   Counter bytes_sent;
   // Not uploaded, since the store had them.
   Counter bytes_avoided;
+  // By how much compression made them smaller.
+  Counter bytes_saved_receiving;
+  Counter bytes_saved_sending;
+  Counter bytes_saved_storing;
 
   Counter evicted_entries;
   // Of blobs that were deleted, for any reason.

@@ -7,6 +7,7 @@
 
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "common/pacer.h"
 
 namespace hasrun {
 
@@ -30,6 +31,7 @@ struct EvictionOptions {
 
 struct CacheOptions {
   EvictionOptions eviction;
+  Compression compression = Compression::kAuto;
   // How long a publisher has between an upload and its entry.
   absl::Duration hold = absl::Hours(1);
   // How long a lazy hit may put off fetching its outputs.

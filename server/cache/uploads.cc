@@ -8,14 +8,13 @@
 namespace hasrun {
 namespace {
 
-constexpr size_t kIdBytes = 16;
 // Past this, the upload that has waited longest is forgotten.
 constexpr size_t kUploadsKept = 512;
 
 absl::StatusOr<UploadName> NameOf(const Scope& scope, const Digest& digest,
                                   absl::string_view id) {
-  if (id.size() != kIdBytes) {
-    return InvalidArgument("an upload's id is ", kIdBytes,
+  if (id.size() != Uploads::kIdBytes) {
+    return InvalidArgument("an upload's id is ", Uploads::kIdBytes,
                            " random bytes, not ", id.size());
   }
   return UploadName{scope.home, digest, std::string(id)};
@@ -23,19 +22,27 @@ absl::StatusOr<UploadName> NameOf(const Scope& scope, const Digest& digest,
 
 }  // namespace
 
-absl::Status Upload::Store(absl::string_view bytes) {
+absl::Status Upload::Store(absl::string_view bytes,
+                           const ArrivedFrames& frames) {
   if (bytes.size() > name_.digest.size_bytes() - stored_bytes_) {
     return InvalidArgument("more bytes were sent than ",
                            name_.digest.ToString(), " has; nothing was kept");
   }
   if (copy_) {
-    RETURN_IF_ERROR(copy_->writer().Append(bytes));
-    room_->Wrote(bytes.size());
+    CopyWriter& writer = copy_->writer();
+    const uint64_t written_bytes = writer.stored_bytes();
+    RETURN_IF_ERROR(may_keep_frames_ ? writer.Append(bytes, frames)
+                                     : writer.Append(bytes));
+    room_->Wrote(writer.stored_bytes() - written_bytes);
   } else {
     small_bytes_.append(bytes.data(), bytes.size());
   }
   stored_bytes_ += bytes.size();
   storage_.counters.bytes_received += bytes.size();
+  if (!frames.bytes.empty() && frames.bytes.size() < bytes.size()) {
+    storage_.counters.bytes_saved_receiving +=
+        bytes.size() - frames.bytes.size();
+  }
   return absl::OkStatus();
 }
 
@@ -46,7 +53,8 @@ absl::StatusOr<bool> Uploads::Has(const Scope& scope, const Digest& digest) {
 }
 
 absl::StatusOr<Upload*> Uploads::Begin(const Scope& scope, const Digest& digest,
-                                       absl::string_view id, uint64_t offset) {
+                                       absl::string_view id, uint64_t offset,
+                                       Link link) {
   ASSIGN_OR_RETURN(const UploadName name, NameOf(scope, digest, id));
   ASSIGN_OR_RETURN(const bool complete, Has(scope, digest));
   if (complete) return nullptr;
@@ -69,20 +77,23 @@ absl::StatusOr<Upload*> Uploads::Begin(const Scope& scope, const Digest& digest,
     slot.upload.reset(new Upload(storage_, name));
     upload = slot.upload.get();
   }
-  if (const absl::Status status = Prepare(*upload); !status.ok()) {
+  if (const absl::Status status = Prepare(*upload, link); !status.ok()) {
     Drop(name);
     return status;
   }
   return upload;
 }
 
-absl::Status Uploads::Prepare(Upload& upload) {
+absl::Status Uploads::Prepare(Upload& upload, Link link) {
   const Digest& digest = upload.name_.digest;
   ASSIGN_OR_RETURN(upload.room_,
                    space_.Reserve(upload.name_.namespace_name,
                                   digest.size_bytes() + RowBytes(1)));
   if (IsSmall(digest)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(upload.copy_, copies_.Create(digest));
+  ASSIGN_OR_RETURN(upload.copy_, copies_.Create(digest, link));
+  // Or Copies would have to write the copy a second time.
+  ASSIGN_OR_RETURN(const auto found, storage_.index.FindBlobs({}, {digest}));
+  upload.may_keep_frames_ = !found[0];
   return absl::OkStatus();
 }
 

@@ -27,7 +27,9 @@ struct UploadName {
 class Upload {
  public:
   void Hash(absl::string_view bytes) { hasher_.Update(bytes); }
-  absl::Status Store(absl::string_view bytes);
+  absl::Status Store(absl::string_view bytes, const ArrivedFrames& frames = {});
+  // Both count plain bytes.
+  uint64_t size_bytes() const { return name_.digest.size_bytes(); }
   uint64_t stored_bytes() const { return stored_bytes_; }
 
  private:
@@ -43,12 +45,15 @@ class Upload {
   // One or the other, by the blob's size.
   std::string small_bytes_;
   std::unique_ptr<Copies::Pending> copy_;
+  bool may_keep_frames_ = false;
 };
 
 // The uploads in progress, and those whose streams broke. Thread-safe; calls
 // may wait on disk.
 class Uploads {
  public:
+  static constexpr size_t kIdBytes = 16;
+
   struct Progress {
     uint64_t received_bytes = 0;
     bool complete = false;
@@ -61,7 +66,8 @@ class Uploads {
   // if the scope has the blob, durably. Aborted if the upload doesn't stand at
   // `offset`, or is another caller's.
   absl::StatusOr<Upload*> Begin(const Scope& scope, const Digest& digest,
-                                absl::string_view id, uint64_t offset);
+                                absl::string_view id, uint64_t offset,
+                                Link link = Link::kLocal);
 
   // Given a failure, drops the upload. Otherwise commits it if it has all of
   // its bytes, or keeps it to be resumed. InvalidArgument if they don't match.
@@ -81,7 +87,7 @@ class Uploads {
   };
 
   absl::StatusOr<bool> Has(const Scope& scope, const Digest& digest);
-  absl::Status Prepare(Upload& upload);
+  absl::Status Prepare(Upload& upload, Link link);
   absl::Status Commit(Upload& upload);
   void Suspend(const UploadName& name);
   void Drop(const UploadName& name);

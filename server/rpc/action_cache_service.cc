@@ -69,6 +69,8 @@ class CapabilitiesService final
     cache.mutable_action_cache_update_capabilities()->set_update_enabled(
         caller.role >= Role::kWriter);
     cache.set_max_batch_total_size_bytes(limits::kBatchBytes);
+    cache.add_supported_compressors(reapi::Compressor::ZSTD);
+    cache.add_supported_batch_update_compressors(reapi::Compressor::ZSTD);
     cache.set_max_cas_blob_size_bytes(limits::kBlobBytes);
     cache.set_symlink_absolute_path_strategy(
         reapi::SymlinkAbsolutePathStrategy::ALLOWED);

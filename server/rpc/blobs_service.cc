@@ -1,9 +1,11 @@
 #include <utility>
 
+#include "absl/strings/str_join.h"
+#include "common/compression.h"
 #include "hasrun/v1/blobs.grpc.pb.h"
 #include "proto/convert.h"
+#include "server/rpc/blobs_streams.h"
 #include "server/rpc/services.h"
-#include "server/rpc/streams.h"
 
 namespace hasrun {
 namespace {
@@ -17,6 +19,22 @@ using BlobsMethods =
             v1::Blobs::WithRawCallbackMethod_QueryWrite,
             v1::Blobs::WithRawCallbackMethod_Read,
             v1::Blobs::WithRawCallbackMethod_ReportDamage>::Type;
+
+// Points `blobs` into `plain`.
+absl::Status DecompressBatch(absl::string_view frames, std::string& plain,
+                             std::vector<ClaimedBlob>& blobs) {
+  uint64_t size_bytes = 0;
+  for (const ClaimedBlob& blob : blobs) size_bytes += blob.digest.size_bytes();
+  RETURN_IF_ERROR(
+      CheckCount("bytes of blobs", size_bytes, limits::kBatchBytes));
+  ASSIGN_OR_RETURN(plain, Decompressor().DecompressAll(frames, size_bytes));
+  absl::string_view rest = plain;
+  for (ClaimedBlob& blob : blobs) {
+    blob.bytes = rest.substr(0, blob.digest.size_bytes());
+    rest.remove_prefix(blob.bytes.size());
+  }
+  return absl::OkStatus();
+}
 
 class BlobsService final : public BlobsMethods {
  public:
@@ -40,13 +58,13 @@ class BlobsService final : public BlobsMethods {
   grpc::ServerReadReactor<grpc::ByteBuffer>* Write(
       grpc::CallbackServerContext* context,
       grpc::ByteBuffer* response) override {
-    return StartWriteStream(cache_, dispatcher_, *context, *response);
+    return StartBlobsWrite(cache_, dispatcher_, *context, *response);
   }
 
   grpc::ServerWriteReactor<grpc::ByteBuffer>* Read(
       grpc::CallbackServerContext* context,
       const grpc::ByteBuffer* request) override {
-    return StartReadStream(cache_, dispatcher_, *context, *request);
+    return StartBlobsRead(cache_, dispatcher_, *context, *request);
   }
 
   absl::Status HandleFindMissing(const Caller& caller,
@@ -71,9 +89,17 @@ class BlobsService final : public BlobsMethods {
   absl::Status HandleWriteBatch(const Caller& caller,
                                 const v1::WriteBatchRequest& request,
                                 v1::WriteBatchResponse& /*response*/) {
-    ASSIGN_OR_RETURN(const auto blobs, ParseBlobs(request.blobs()));
+    ASSIGN_OR_RETURN(auto blobs, ParseBlobs(request.blobs()));
+    std::string plain;
+    Link link = Link::kLocal;
+    if (const std::string& frames = request.zstd_data(); !frames.empty()) {
+      RETURN_IF_ERROR(DecompressBatch(frames, plain, blobs));
+      cache_.storage.counters.bytes_saved_receiving +=
+          plain.size() - std::min(plain.size(), frames.size());
+      link = LinkOf(caller, Link::kPresumedSlow);
+    }
     RETURN_IF_ERROR(Verify(blobs));
-    return cache_.blobs.Write(caller.scope, blobs, Durability::kSynced);
+    return cache_.blobs.Write(caller.scope, blobs, Durability::kSynced, link);
   }
 
   absl::Status HandleReadBatch(const Caller& caller,
@@ -93,7 +119,21 @@ class BlobsService final : public BlobsMethods {
       response.add_data(std::move(contents[i]).value_or(""));
     }
     cache_.storage.counters.bytes_sent += size_bytes;
+    if (request.compress() &&
+        cache_.storage.options.compression != Compression::kNever) {
+      CompressBatch(response);
+    }
     return absl::OkStatus();
+  }
+
+  // As a whole, since small blobs have more in common than within themselves.
+  void CompressBatch(v1::ReadBatchResponse& response) {
+    const std::string plain = absl::StrJoin(response.data(), "");
+    std::string frame;
+    if (!Compressor().Compress(plain, frame)) return;
+    cache_.storage.counters.bytes_saved_sending += plain.size() - frame.size();
+    response.clear_data();
+    response.set_zstd_data(std::move(frame));
   }
 
   absl::Status HandleQueryWrite(const Caller& caller,

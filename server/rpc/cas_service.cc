@@ -1,9 +1,12 @@
 // The Remote Execution API's ContentAddressableStorage.
+#include <algorithm>
 #include <utility>
 
+#include "common/compression.h"
 #include "reapi/remote_execution.grpc.pb.h"
 #include "server/cache/action_rules.h"
 #include "server/rpc/services.h"
+#include "server/rpc/streams.h"
 #include "server/rpc/tree_stream.h"
 
 namespace hasrun {
@@ -32,15 +35,63 @@ absl::StatusOr<std::vector<Digest>> ParseHexDigests(
   return digests;
 }
 
-absl::StatusOr<ClaimedBlob> Accept(
-    const reapi::BatchUpdateBlobsRequest::Request& item) {
-  if (item.compressor() != reapi::Compressor::IDENTITY) {
-    return InvalidArgument("the compressor ", item.compressor(),
-                           " is not served");
+// Verifies the items of one batch.
+class BatchIntake {
+ public:
+  // Leaves the item's data plain, and points into it.
+  absl::StatusOr<ClaimedBlob> Accept(
+      reapi::BatchUpdateBlobsRequest::Request& item) {
+    ASSIGN_OR_RETURN(const Digest digest, FromProto(item.digest()));
+    if (item.compressor() == reapi::Compressor::ZSTD) {
+      RETURN_IF_ERROR(Decompress(digest.size_bytes(), *item.mutable_data()));
+    } else if (item.compressor() != reapi::Compressor::IDENTITY) {
+      return InvalidArgument("the only compressor is zstd");
+    }
+    RETURN_IF_ERROR(CheckDigest(digest, Digest::Of(item.data())));
+    return ClaimedBlob{digest, item.data()};
   }
-  ASSIGN_OR_RETURN(const Digest digest, FromProto(item.digest()));
-  RETURN_IF_ERROR(CheckDigest(digest, Digest::Of(item.data())));
-  return ClaimedBlob{digest, item.data()};
+
+  uint64_t saved_bytes() const { return saved_bytes_; }
+
+ private:
+  // Clients may fill a batch by its compressed size.
+  static constexpr size_t kPlainBytes = 8 * limits::kBatchBytes;
+
+  absl::Status Decompress(uint64_t size_bytes, std::string& data) {
+    RETURN_IF_ERROR(CheckCount("bytes of decompressed blobs",
+                               plain_bytes_ + size_bytes, kPlainBytes));
+    plain_bytes_ += size_bytes;
+    const size_t packed_bytes = data.size();
+    ASSIGN_OR_RETURN(data, decompressor_.DecompressAll(data, size_bytes));
+    saved_bytes_ += size_bytes - std::min(size_bytes, packed_bytes);
+    return absl::OkStatus();
+  }
+
+  Decompressor decompressor_;
+  uint64_t plain_bytes_ = 0;
+  uint64_t saved_bytes_ = 0;
+};
+
+// Returns the bytes saved. Each item that doesn't pay in a row makes it pass
+// over more of the next.
+uint64_t CompressItems(reapi::BatchReadBlobsResponse& response) {
+  Compressor compressor;
+  std::string frame;
+  uint64_t saved_bytes = 0;
+  int failures = 0;
+  for (int i = 0; i < response.responses_size(); i += 1 + failures) {
+    auto& item = *response.mutable_responses(i);
+    if (item.data().empty()) continue;
+    if (!compressor.Compress(item.data(), frame)) {
+      ++failures;
+      continue;
+    }
+    failures = 0;
+    saved_bytes += item.data().size() - frame.size();
+    item.set_data(frame);
+    item.set_compressor(reapi::Compressor::ZSTD);
+  }
+  return saved_bytes;
 }
 
 class CasService final : public CasMethods {
@@ -80,18 +131,21 @@ class CasService final : public CasMethods {
   }
 
   absl::Status HandleBatchUpdateBlobs(
-      const Caller& caller, const reapi::BatchUpdateBlobsRequest& request,
+      const Caller& caller, reapi::BatchUpdateBlobsRequest& request,
       reapi::BatchUpdateBlobsResponse& response) {
     RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
     std::vector<ClaimedBlob> accepted;
-    for (const auto& item : request.requests()) {
-      const absl::StatusOr<ClaimedBlob> blob = Accept(item);
+    BatchIntake intake;
+    for (auto& item : *request.mutable_requests()) {
+      const absl::StatusOr<ClaimedBlob> blob = intake.Accept(item);
       if (blob.ok()) accepted.push_back(*blob);
       auto& answer = *response.add_responses();
       *answer.mutable_digest() = item.digest();
       ToProto(blob.status(), answer.mutable_status());
     }
-    return cache_.blobs.Write(caller.scope, accepted, Durability::kSynced);
+    cache_.storage.counters.bytes_saved_receiving += intake.saved_bytes();
+    return cache_.blobs.Write(caller.scope, accepted, Durability::kSynced,
+                              LinkOf(caller, Link::kPresumedSlow));
   }
 
   absl::Status HandleBatchReadBlobs(const Caller& caller,
@@ -119,6 +173,11 @@ class CasService final : public CasMethods {
       }
     }
     cache_.storage.counters.bytes_sent += size_bytes;
+    if (cache_.storage.options.compression != Compression::kNever &&
+        std::ranges::count(request.acceptable_compressors(),
+                           reapi::Compressor::ZSTD) > 0) {
+      cache_.storage.counters.bytes_saved_sending += CompressItems(response);
+    }
     return absl::OkStatus();
   }
 

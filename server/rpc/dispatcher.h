@@ -130,6 +130,11 @@ class Dispatcher {
         });
   }
 
+  // The same for a method that parses, admits and answers by itself.
+  grpc::ServerUnaryReactor* Start(
+      const Method& method, const UnaryCall& call,
+      std::function<absl::Status(const Call&)> work);
+
   void Run(Lane lane, std::function<void()> task);
 
   // Ends the long calls and the streams of revoked tokens, idle ones too.
@@ -139,10 +144,6 @@ class Dispatcher {
   absl::Duration IdleTime() const;
 
  private:
-  grpc::ServerUnaryReactor* Start(
-      const Method& method, const UnaryCall& call,
-      std::function<absl::Status(const Call&)> work);
-
   const RpcOptions options_;
   const Gatekeeper& gatekeeper_;
   const AuditLog& audit_log_;

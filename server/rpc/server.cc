@@ -83,6 +83,7 @@ struct RpcServer::Parts {
     services.push_back(NewCapabilitiesService(dispatcher));
     services.push_back(NewActionCacheService(cache, dispatcher));
     services.push_back(NewCasService(cache, dispatcher));
+    services.push_back(NewByteStreamService(cache, dispatcher));
   }
 
   absl::StatusOr<JoinString> Invite(const RpcOptions& options) const {

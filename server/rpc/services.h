@@ -28,6 +28,8 @@ std::unique_ptr<grpc::Service> NewAdminService(Cache& cache,
 std::unique_ptr<grpc::Service> NewCapabilitiesService(Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewActionCacheService(Cache& cache,
                                                      Dispatcher& dispatcher);
+std::unique_ptr<grpc::Service> NewByteStreamService(Cache& cache,
+                                                    Dispatcher& dispatcher);
 std::unique_ptr<grpc::Service> NewCasService(Cache& cache,
                                              Dispatcher& dispatcher);
 
