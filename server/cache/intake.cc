@@ -1,7 +1,6 @@
 #include "server/cache/intake.h"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "common/limits.h"
@@ -10,8 +9,6 @@
 namespace hasrun {
 namespace {
 
-// So that a piece can go to the disk from where it is.
-constexpr std::align_val_t kAlignment{4096};
 // Messages and frames up to this size share a piece.
 constexpr size_t kSmallBytes = 64 * limits::kKiB;
 // By how much a piece's zstd may exceed the piece: a block that is still being
@@ -19,14 +16,6 @@ constexpr size_t kSmallBytes = 64 * limits::kKiB;
 constexpr size_t kZstdSlackBytes = 256 * limits::kKiB;
 
 }  // namespace
-
-Piece::Piece(size_t capacity_bytes)
-    : capacity_bytes_(capacity_bytes),
-      memory_(static_cast<char*>(operator new(capacity_bytes, kAlignment))) {}
-
-void Piece::Free::operator()(char* memory) const {
-  operator delete(memory, kAlignment);
-}
 
 size_t Payload::size_bytes() const {
   size_t sum = 0;

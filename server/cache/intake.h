@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/bulk_io.h"
 #include "common/compression.h"
 #include "server/blobs/copy_writer.h"
 
@@ -15,24 +16,19 @@ namespace hasrun {
 // The next bytes of a blob.
 class Piece {
  public:
-  explicit Piece(size_t capacity_bytes);
+  explicit Piece(size_t capacity_bytes) : memory_(capacity_bytes) {}
 
-  absl::string_view plain() const { return {memory_.get(), size_bytes_}; }
-  absl::Span<char> room() {
-    return {memory_.get() + size_bytes_, capacity_bytes_ - size_bytes_};
+  absl::string_view plain() const {
+    return {memory_.span().data(), size_bytes_};
   }
+  absl::Span<char> room() { return memory_.span().subspan(size_bytes_); }
   // Says that so much more of `room` is filled.
   void Grow(size_t count) { size_bytes_ += count; }
 
   ArrivedFrames frames;
 
  private:
-  struct Free {
-    void operator()(char* memory) const;
-  };
-
-  const size_t capacity_bytes_;
-  const std::unique_ptr<char, Free> memory_;
+  AlignedBuffer memory_;
   size_t size_bytes_ = 0;
 };
 

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "common/bulk_io.h"
 #include "common/compression.h"
 #include "server/rpc/streams.h"
 
@@ -16,25 +18,19 @@ grpc::ByteBuffer FieldOf(int number, absl::string_view bytes) {
   return ToBuffer(std::move(message));
 }
 
-// A message of one field, which is read straight into it.
-class FieldInPlace {
- public:
-  FieldInPlace(int number, size_t size_bytes) {
-    std::string header;
-    AppendFieldHeader(number, size_bytes, header);
-    grpc_slice memory = grpc_slice_malloc_large(header.size() + size_bytes);
-    slice_ = grpc::Slice(memory, grpc::Slice::STEAL_REF);
-    char* start = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(memory));
-    bytes_ = {std::copy(header.begin(), header.end(), start), size_bytes};
-  }
-
-  absl::Span<char> bytes() const { return bytes_; }
-  grpc::ByteBuffer message() const { return {&slice_, 1}; }
-
- private:
-  grpc::Slice slice_;
-  absl::Span<char> bytes_;
-};
+// Takes the bytes without copying them.
+grpc::ByteBuffer FieldOf(int number, AlignedBuffer bytes) {
+  std::string header;
+  AppendFieldHeader(number, bytes.span().size(), header);
+  auto* owned = new AlignedBuffer(std::move(bytes));
+  const std::array slices = {
+      grpc::Slice(header),
+      grpc::Slice(
+          owned->span().data(), owned->span().size(),
+          [](void* buffer) { delete static_cast<AlignedBuffer*>(buffer); },
+          owned)};
+  return {slices.data(), slices.size()};
+}
 
 // Makes the messages of a read, one after another.
 class Outflow {
@@ -61,18 +57,17 @@ class Outflow {
   }
 
   absl::StatusOr<grpc::ByteBuffer> Next() {
+    if (last_bytes_ > 0)
+      pacer_.NoteSent(last_bytes_, absl::Now() - idle_since_);
     const Segment& segment = reader_->SegmentAt(plan_.offset);
-    if (plan_.fields.zstd != 0 && segment.kind == Segment::Kind::kFrames &&
-        plan_.offset == segment.offset) {
-      return NextStored(segment);
-    }
-    return NextPlain(
-        std::min(limits::kChunkBytes,
-                 std::min(segment.end(), plan_.end) - plan_.offset));
-  }
-
-  void NoteSent(size_t wire_bytes, absl::Duration waited) {
-    pacer_.NoteSent(wire_bytes, waited);
+    const bool as_stored = plan_.fields.zstd != 0 &&
+                           segment.kind == Segment::Kind::kFrames &&
+                           plan_.offset == segment.offset;
+    ASSIGN_OR_RETURN(grpc::ByteBuffer message,
+                     as_stored ? NextStored(segment) : NextPlain(segment));
+    last_bytes_ = message.Length();
+    idle_since_ = absl::Now();
+    return message;
   }
 
  private:
@@ -82,34 +77,36 @@ class Outflow {
   }
 
   absl::StatusOr<grpc::ByteBuffer> NextStored(const Segment& segment) {
-    const FieldInPlace field(
-        plan_.fields.zstd,
+    AlignedBuffer bytes(
         std::min(limits::kChunkBytes, segment.stored_bytes - passed_bytes_));
     RETURN_IF_ERROR(reader_->ReadStored(segment.stored_offset + passed_bytes_,
-                                        field.bytes()));
-    passed_bytes_ += field.bytes().size();
+                                        bytes.span()));
+    passed_bytes_ += bytes.span().size();
     if (passed_bytes_ == segment.stored_bytes) {
       passed_bytes_ = 0;
       Advance(segment.size_bytes);
       counters_.bytes_saved_sending +=
           segment.size_bytes - segment.stored_bytes;
     }
-    return field.message();
+    return FieldOf(plan_.fields.zstd, std::move(bytes));
   }
 
-  absl::StatusOr<grpc::ByteBuffer> NextPlain(size_t count) {
-    const FieldInPlace field(plan_.fields.plain, count);
-    RETURN_IF_ERROR(reader_->Read(plan_.offset, field.bytes()));
+  absl::StatusOr<grpc::ByteBuffer> NextPlain(const Segment& segment) {
+    const size_t count = std::min(
+        limits::kChunkBytes, std::min(segment.end(), plan_.end) - plan_.offset);
+    AlignedBuffer bytes(count);
+    RETURN_IF_ERROR(reader_->Read(plan_.offset, bytes.span()));
     Advance(count);
-    const absl::string_view plain(field.bytes().data(), count);
+    const absl::string_view plain(bytes.span().data(), count);
     const absl::Time start = absl::Now();
     if (pacer_.ShouldCompress() && compressor_.Compress(plain, frame_)) {
       pacer_.NoteCompressed(count, absl::Now() - start);
       counters_.bytes_saved_sending += count - frame_.size();
       return FieldOf(plan_.fields.zstd, frame_);
     }
-    if (plan_.fields.plain != 0) return field.message();
-    return FieldOf(plan_.fields.zstd, UncompressedFrame(plain));
+    return plan_.fields.plain != 0
+               ? FieldOf(plan_.fields.plain, std::move(bytes))
+               : FieldOf(plan_.fields.zstd, UncompressedFrame(plain));
   }
 
   Counters& counters_;
@@ -117,14 +114,16 @@ class Outflow {
   ReadPlan plan_;
   const std::unique_ptr<CopyReader> reader_;
   Pacer pacer_;
+  size_t last_bytes_ = 0;
+  absl::Time idle_since_;
   Compressor compressor_;
   std::string frame_;
   // Of the segment at the offset, if it is being sent as it is stored.
   uint64_t passed_bytes_ = 0;
 };
 
-// Holds one message at a time, however slow the reader. The socket's buffer
-// keeps the link busy while the next is made.
+// Makes the next message while one is sent, and holds no more than those two,
+// however slow the reader.
 class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
  public:
   ReadStream(Cache& cache, Dispatcher& dispatcher,
@@ -140,13 +139,14 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
       return;
     }
     dispatcher_.Run(dialect_.method.lane,
-                    [this, &request] { Send(Begin(request)); });
+                    [this, &request] { Made(Begin(request)); });
   }
 
   void OnWriteDone(bool ok) override {
-    if (!ok) return Finish(call_.End(absl::CancelledError()));
-    outflow_->NoteSent(outgoing_bytes_, absl::Now() - write_start_);
-    dispatcher_.Run(dialect_.method.lane, [this] { Send(Continue()); });
+    mutex_.Lock();
+    writing_ = false;
+    broken_ = !ok;
+    AdvanceAndUnlock();
   }
 
   void OnDone() override { delete this; }
@@ -166,16 +166,31 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
     return outflow_->Next();
   }
 
-  void Send(absl::StatusOr<grpc::ByteBuffer> message) {
+  void Made(absl::StatusOr<grpc::ByteBuffer> message) {
     if (absl::IsDataLoss(message.status())) {
       message = absl::Status(dialect_.damage_code, message.status().message());
     }
+    mutex_.Lock();
+    next_ = std::move(message);
+    AdvanceAndUnlock();
+  }
+
+  // Whichever of making and writing ends last goes on.
+  void AdvanceAndUnlock() ABSL_UNLOCK_FUNCTION(mutex_) {
+    if (writing_ || !next_) return mutex_.Unlock();
+    absl::StatusOr<grpc::ByteBuffer> message =
+        *std::exchange(next_, std::nullopt);
+    if (broken_) message = absl::CancelledError();
+    writing_ = true;
+    mutex_.Unlock();
+
     if (!message.ok()) return Finish(call_.End(message.status()));
     outgoing_.Swap(&*message);
-    outgoing_bytes_ = outgoing_.Length();
-    write_start_ = absl::Now();
-    if (!outflow_->done()) return StartWrite(&outgoing_);
-    StartWriteAndFinish(&outgoing_, {}, call_.End(absl::OkStatus()));
+    if (outflow_->done()) {
+      return StartWriteAndFinish(&outgoing_, {}, call_.End(absl::OkStatus()));
+    }
+    dispatcher_.Run(dialect_.method.lane, [this] { Made(Continue()); });
+    StartWrite(&outgoing_);
   }
 
   Cache& cache_;
@@ -184,8 +199,11 @@ class ReadStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   Dispatcher::Call call_;
   std::optional<Outflow> outflow_;
   grpc::ByteBuffer outgoing_;
-  size_t outgoing_bytes_ = 0;
-  absl::Time write_start_;
+
+  absl::Mutex mutex_;
+  std::optional<absl::StatusOr<grpc::ByteBuffer>> next_ ABSL_GUARDED_BY(mutex_);
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool broken_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
