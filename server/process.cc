@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "absl/synchronization/mutex.h"
 #include "common/status.h"
@@ -32,6 +33,8 @@ void TuneProcess() {
   // each would cost more than copying it.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  // Most threads wait on disk. Each arena would keep its own free memory.
+  mallopt(M_ARENA_MAX, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
 // Returns why to stop.

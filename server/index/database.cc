@@ -28,6 +28,40 @@ std::string Successor(absl::string_view prefix) {
   return end;
 }
 
+absl::Status MultiGet(const Database::Use& use, Family family,
+                      absl::Span<const rocksdb::Slice> keys,
+                      Database::ValueVisitor visit) {
+  // Bounds the memory that values pin.
+  constexpr size_t kKeysAtOnce = 128;
+  const size_t width = std::min(keys.size(), kKeysAtOnce);
+  std::vector<rocksdb::PinnableSlice> values(width);
+  std::vector<rocksdb::Status> statuses(width);
+  rocksdb::ReadOptions options;
+  // The kernel caches the files. With random keys a second copy is seldom hit,
+  // costs more to keep than to read again, and pushes out the files' indexes.
+  options.fill_cache = family == Family::kTables;
+  for (size_t first = 0; first < keys.size(); first += width) {
+    const size_t count = std::min(width, keys.size() - first);
+    if (count == 1) {
+      statuses[0] = use->db().Get(options, use->handle(family), keys[first],
+                                  values.data());
+    } else {
+      use->db().MultiGet(options, use->handle(family), count, &keys[first],
+                         values.data(), statuses.data());
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (statuses[i].ok()) {
+        RETURN_IF_ERROR(visit(first + i, ToView(values[i])));
+      } else if (!statuses[i].IsNotFound() && !(family == Family::kSmallBlobs &&
+                                                statuses[i].IsCorruption())) {
+        return FromRocks(statuses[i]);
+      }
+      values[i].Reset();
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Database::Use::Use(Database& database) : database_(database) {
@@ -66,11 +100,19 @@ void Database::Batch::Delete(Family family, absl::string_view key) {
   status_.Update(FromRocks(batch_->Delete(use_->handle(family), ToSlice(key))));
 }
 
+void Database::Batch::SetBlobRow(const Digest& digest, absl::string_view row) {
+  blobs_.push_back(digest);
+  if (row.empty()) return Delete(Family::kBlobs, Pack(digest));
+  Put(Family::kBlobs, Pack(digest), row);
+}
+
 bool Database::Batch::empty() const { return batch_->Count() == 0; }
 
 absl::Status Database::Batch::Write() {
   RETURN_IF_ERROR(status_);
-  return use_->Write(*batch_);
+  absl::Status status = use_->Write(*batch_);
+  for (const Digest& digest : blobs_) use_->blob_rows().Forget(digest);
+  return status;
 }
 
 Database::Database(std::string directory, const RocksIndexOptions& options)
@@ -97,29 +139,53 @@ absl::Status Database::GetMany(Family family,
                                ValueVisitor visit) {
   const Use use(*this);
   RETURN_IF_ERROR(use.status());
-  // Bounds the memory that values pin.
-  constexpr size_t kKeysAtOnce = 128;
-  const size_t width = std::min(keys.size(), kKeysAtOnce);
-  std::vector<rocksdb::Slice> slices(width);
-  std::vector<rocksdb::PinnableSlice> values(width);
-  std::vector<rocksdb::Status> statuses(width);
-  rocksdb::ReadOptions options;
-  // The kernel caches these bytes; here they would push out the rows.
-  options.fill_cache = family != Family::kSmallBlobs;
-  for (size_t first = 0; first < keys.size(); first += width) {
-    const size_t count = std::min(width, keys.size() - first);
-    std::copy_n(&keys[first], count, slices.begin());
-    use->db().MultiGet(options, use->handle(family), count, slices.data(),
-                       values.data(), statuses.data());
-    for (size_t i = 0; i < count; ++i) {
-      if (statuses[i].ok()) {
-        RETURN_IF_ERROR(visit(first + i, ToView(values[i])));
-      } else if (!statuses[i].IsNotFound() && !(family == Family::kSmallBlobs &&
-                                                statuses[i].IsCorruption())) {
-        return FromRocks(statuses[i]);
-      }
-      values[i].Reset();
+  const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
+  return MultiGet(use, family, slices, visit);
+}
+
+absl::Status Database::GetBlobRows(absl::Span<const Digest> digests,
+                                   ValueVisitor visit) {
+  const Use use(*this);
+  RETURN_IF_ERROR(use.status());
+  RowCache& cache = use->blob_rows();
+  struct Unknown {
+    size_t position;
+    RowCache::Version version;
+    bool found = false;
+  };
+  std::vector<Unknown> unknown;
+  for (size_t i = 0; i < digests.size(); ++i) {
+    RowCache::Row row;
+    if (const auto version = cache.Find(digests[i], row)) {
+      unknown.push_back({i, *version});
+    } else if (!row.bytes().empty()) {
+      RETURN_IF_ERROR(visit(i, row.bytes()));
     }
+  }
+  if (unknown.empty()) return absl::OkStatus();
+
+  // In order, the keys that RocksDB takes together are mostly in one file.
+  std::ranges::sort(unknown, [&](const Unknown& a, const Unknown& b) {
+    return digests[a.position] < digests[b.position];
+  });
+  std::string packed;
+  packed.reserve(unknown.size() * sizeof(Digest));
+  for (const Unknown& blob : unknown)
+    AppendDigest(digests[blob.position], packed);
+  const size_t key_bytes = packed.size() / unknown.size();
+  std::vector<rocksdb::Slice> keys(unknown.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = {&packed[i * key_bytes], key_bytes};
+  }
+  RETURN_IF_ERROR(
+      MultiGet(use, Family::kBlobs, keys, [&](size_t i, absl::string_view row) {
+        Unknown& blob = unknown[i];
+        blob.found = true;
+        cache.Keep(digests[blob.position], blob.version, row);
+        return visit(blob.position, row);
+      }));
+  for (const Unknown& blob : unknown) {
+    if (!blob.found) cache.Keep(digests[blob.position], blob.version, "");
   }
   return absl::OkStatus();
 }

@@ -49,8 +49,11 @@ class Database {
     Batch(const Use& use, size_t expected_bytes);
     ~Batch();
 
+    // Not for Family::kBlobs.
     void Put(Family family, absl::string_view key, absl::string_view value);
     void Delete(Family family, absl::string_view key);
+    // An empty row deletes it.
+    void SetBlobRow(const Digest& digest, absl::string_view row);
     bool empty() const;
     // Visible at once; durable after Sync.
     absl::Status Write();
@@ -58,6 +61,7 @@ class Database {
    private:
     const Use& use_;
     std::unique_ptr<rocksdb::WriteBatch> batch_;
+    std::vector<Digest> blobs_;
     absl::Status status_;
   };
 
@@ -85,6 +89,9 @@ class Database {
   // Visits in the order of `keys`. A small blob that is corrupt is absent.
   absl::Status GetMany(Family family, absl::Span<const std::string> keys,
                        ValueVisitor visit);
+  // The same for Family::kBlobs, in any order.
+  absl::Status GetBlobRows(absl::Span<const Digest> digests,
+                           ValueVisitor visit);
   // Visits the keys with `prefix`, from `prefix` + `from` on, as they stood
   // when the scan began.
   absl::Status Scan(Family family, absl::string_view prefix,

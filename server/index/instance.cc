@@ -17,6 +17,13 @@ namespace {
 using limits::kKiB;
 using limits::kMiB;
 
+// How the memory is shared out. The cache of blobs' rows takes one share, as
+// does that of Family::kTables. The guides are the indexes and filters of the
+// other families' files, which take 2 or 3 bytes a row.
+constexpr size_t kBufferShares = 4;
+constexpr size_t kGuideShares = 18;
+constexpr size_t kShares = 2 + kBufferShares + kGuideShares;
+
 // Debian's RocksDB aborts if it can't write its own log file. Its errors reach
 // our log as statuses.
 class NoLogger final : public rocksdb::Logger {
@@ -27,10 +34,10 @@ class NoLogger final : public rocksdb::Logger {
 };
 
 rocksdb::ColumnFamilyOptions FamilyOptions(
-    Family family, size_t buffer_bytes,
+    Family family, size_t buffer_bytes, size_t share_bytes,
     const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::ColumnFamilyOptions options;
-  options.write_buffer_size = buffer_bytes;
+  options.write_buffer_size = std::min(buffer_bytes, share_bytes);
   options.max_write_buffer_number = 3;
   options.target_file_size_base = buffer_bytes;
   options.max_bytes_for_level_base = 4 * buffer_bytes;
@@ -49,12 +56,18 @@ rocksdb::ColumnFamilyOptions FamilyOptions(
     // Digests guard these bytes. With a checksum, one altered blob would fail
     // every compaction of its file, and so stop all writes.
     table.checksum = rocksdb::kNoChecksum;
-    table.block_size = 16 * kKiB;
   } else {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.data_block_index_type =
         rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
     table.block_restart_interval = 4;
+    table.checksum = rocksdb::kXXH3;
+  }
+  if (family == Family::kTables) {
+    // It has ten times the rows, and no lookup reads it.
+    table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+    table.partition_filters = true;
+    table.pin_l0_filter_and_index_blocks_in_cache = false;
   }
   if (family == Family::kEntries || family == Family::kBlobs) {
     options.memtable_whole_key_filtering = true;
@@ -64,12 +77,13 @@ rocksdb::ColumnFamilyOptions FamilyOptions(
   return options;
 }
 
-rocksdb::DBOptions DatabaseOptions(size_t buffer_bytes) {
+rocksdb::DBOptions DatabaseOptions(size_t buffer_bytes, size_t share_bytes) {
   rocksdb::DBOptions options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   // Bounds the replay after a crash.
-  options.max_total_wal_size = 2 * buffer_bytes;
+  options.max_total_wal_size = std::min(2 * buffer_bytes, 64 * kMiB);
+  options.db_write_buffer_size = kBufferShares * share_bytes;
   options.max_open_files = 4096;
   options.skip_stats_update_on_db_open = true;
   options.max_file_opening_threads = 2;
@@ -143,21 +157,27 @@ class RocksInstance::Watcher final : public rocksdb::EventListener {
   RocksInstance& instance_;
 };
 
-RocksInstance::RocksInstance() : dropper_(std::make_unique<Dropper>()) {}
+RocksInstance::RocksInstance(size_t row_cache_bytes)
+    : blob_rows_(row_cache_bytes), dropper_(std::make_unique<Dropper>()) {}
 
 absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
     const std::string& directory, const RocksIndexOptions& options) {
   const size_t buffer_bytes = BufferBytes(options);
-  const auto cache = rocksdb::NewLRUCache(options.cache_bytes, 4);
+  const size_t share_bytes = options.memory_bytes / kShares;
+  const auto tables_cache = rocksdb::NewLRUCache(share_bytes, 2);
+  const auto guide_cache = rocksdb::NewLRUCache(kGuideShares * share_bytes, 4);
   std::vector<rocksdb::ColumnFamilyDescriptor> families;
   for (const char* name : {"default", "entries", "blobs", "small_blobs"}) {
     const auto family = static_cast<Family>(families.size());
-    families.emplace_back(name, FamilyOptions(family, buffer_bytes, cache));
+    families.emplace_back(
+        name,
+        FamilyOptions(family, buffer_bytes, share_bytes,
+                      family == Family::kTables ? tables_cache : guide_cache));
   }
-  std::unique_ptr<RocksInstance> instance(new RocksInstance);
+  std::unique_ptr<RocksInstance> instance(new RocksInstance(share_bytes));
   families[static_cast<size_t>(Family::kSmallBlobs)].options.compaction_filter =
       instance->dropper_.get();
-  rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes);
+  rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes, share_bytes);
   settings.listeners.push_back(std::make_shared<Watcher>(*instance));
   rocksdb::DB* db = nullptr;
   absl::Status status = instance->Note(rocksdb::DB::Open(

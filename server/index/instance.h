@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/index/rocks_index.h"
+#include "server/index/row_cache.h"
 #include "server/index/schema.h"
 
 namespace hasrun {
@@ -39,6 +40,8 @@ class RocksInstance {
     return handles_[static_cast<size_t>(family)];
   }
 
+  RowCache& blob_rows() { return blob_rows_; }
+
   // Why it takes no writes, if it doesn't.
   absl::Status failure() const;
   absl::Status Write(rocksdb::WriteBatch& batch);
@@ -53,9 +56,10 @@ class RocksInstance {
  private:
   class Dropper;
   class Watcher;
-  RocksInstance();
+  explicit RocksInstance(size_t row_cache_bytes);
   absl::Status Note(const rocksdb::Status& status);
 
+  RowCache blob_rows_;
   mutable absl::Mutex mutex_;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   bool syncing_ ABSL_GUARDED_BY(mutex_) = false;

@@ -11,8 +11,8 @@
 namespace hasrun {
 
 struct RocksIndexOptions {
-  // The memory in which rows are cached.
-  uint64_t cache_bytes = uint64_t{512} << 20;
+  // For its caches and write buffers together.
+  uint64_t memory_bytes = uint64_t{384} << 20;
   // How large the whole store may get, or 0: buffers and files are in
   // proportion.
   uint64_t store_bytes = 0;

@@ -199,16 +199,13 @@ absl::Status RocksReader::ListRefs(const std::string& namespace_name,
 absl::Status RocksReader::VisitBlobs(
     absl::Span<const Digest> digests,
     absl::FunctionRef<void(size_t, const BlobRow&)> visit) {
-  std::vector<std::string> keys;
-  keys.reserve(digests.size());
-  for (const Digest& digest : digests) keys.push_back(Pack(digest));
-  return database_->GetMany(Family::kBlobs, keys,
-                            [&](size_t i, absl::string_view value) {
-                              BlobRow row;
-                              RETURN_IF_ERROR(Unpack(value, row));
-                              visit(i, row);
-                              return absl::OkStatus();
-                            });
+  return database_->GetBlobRows(digests,
+                                [&](size_t i, absl::string_view value) {
+                                  BlobRow row;
+                                  RETURN_IF_ERROR(Unpack(value, row));
+                                  visit(i, row);
+                                  return absl::OkStatus();
+                                });
 }
 
 absl::StatusOr<std::vector<std::optional<StoredBlob>>> RocksReader::FindBlobs(

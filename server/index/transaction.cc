@@ -85,16 +85,12 @@ void Transaction::DeleteEntry(const EntryId& id, uint64_t encoded_bytes) {
 
 absl::Status Transaction::LoadBlobs(absl::Span<const Digest> digests) {
   std::vector<Digest> fresh;
-  std::vector<std::string> keys;
   for (const Digest& digest : digests) {
-    if (!blobs_.try_emplace(digest).second) continue;
-    fresh.push_back(digest);
-    keys.push_back(Pack(digest));
+    if (blobs_.try_emplace(digest).second) fresh.push_back(digest);
   }
-  return database_.GetMany(Family::kBlobs, keys,
-                           [&](size_t i, absl::string_view value) {
-                             return Unpack(value, blobs_.at(fresh[i]).row);
-                           });
+  return database_.GetBlobRows(fresh, [&](size_t i, absl::string_view value) {
+    return Unpack(value, blobs_.at(fresh[i]).row);
+  });
 }
 
 const BlobRow& Transaction::blob(const Digest& digest) const {
@@ -245,10 +241,10 @@ void Transaction::CommitBlob(const Digest& digest, BlobRow& row, Holds& holds) {
     ++presence;
   }
   if (!row.presences.empty()) {
-    batch_.Put(Family::kBlobs, Pack(digest), Pack(row));
+    batch_.SetBlobRow(digest, Pack(row));
     return;
   }
-  batch_.Delete(Family::kBlobs, Pack(digest));
+  batch_.SetBlobRow(digest, "");
   DropCopy(digest, row);
   ++removal_.blobs;
   removal_.blob_bytes += digest.size_bytes();
