@@ -30,7 +30,13 @@ def main() -> None:
         default=[],
         type=os.path.abspath,
         metavar="DIR",
-        help="look here for dvc and snakemake, before PATH; failing both, they are installed",
+        help="look here for the peers' programs, before PATH",
+    )
+    parser.add_argument(
+        "--keep",
+        type=lambda text: Path(text).absolute(),
+        metavar="DIR",
+        help="keep large stores here, so that the next run needn't fill them",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.groups if name not in names]:
@@ -49,12 +55,17 @@ def main() -> None:
             os.set_inheritable(descriptor, descriptor <= 2)
 
     rows: list[Row] = []
+    judge = not options.quick
     for group in groups:
         print(f"Measuring {group.__name__.rpartition('.')[2]}", file=sys.stderr)
         # The users' commands are logged on stdout, which is the table's.
         with Team() as team, contextlib.chdir(ROOT), contextlib.redirect_stdout(io.StringIO()):
-            rows += group.measure(Bench(team, options.quick, os.pathsep.join(path)))
-    print(format_table(rows, judge=not options.quick))
+            bench = Bench(team, options.quick, os.pathsep.join(path), options.keep)
+            for row in group.measure(bench):
+                # A run takes long, and may be cut short.
+                print(format_table([row], judge=judge).splitlines()[-1], file=sys.stderr)
+                rows.append(row)
+    print(format_table(rows, judge=judge))
 
 
 main()

@@ -1,6 +1,7 @@
-// Adds entries to a stopped daemon's store: fill_bench DIRECTORY COUNT MODEL.
-// Each has keys of its own. A tenth also pass for runs of the step whose
-// fingerprint is MODEL, so that a search for that one has many to go through.
+// Adds entries to a stopped daemon's store: fill_bench DIRECTORY COUNT [MODEL].
+// With MODEL, each has keys of its own. A tenth also pass for runs of the step
+// whose fingerprint is MODEL, so that a search for that one has many to go
+// through.
 #include <string>
 #include <vector>
 
@@ -10,6 +11,10 @@
 int main(int argc, char** argv) {
   using namespace hasrun;  // NOLINT(google-build-using-namespace)
   using Role = EntryKey::Role;
+  if (argc == 3) {
+    FillStore(argv[1], std::stoull(argv[2]));
+    return 0;
+  }
   if (argc != 4) return 2;
   const std::string directory = argv[1];
   const EntryId model{"default", Must(Hash::Parse(argv[3]))};

@@ -9,7 +9,6 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
-#include <iostream>
 
 #include "absl/strings/match.h"
 #include "common/files.h"
@@ -39,38 +38,6 @@ std::string EncodedEntry(uint64_t number, absl::Time created) {
 }
 
 }  // namespace
-
-void Must(const absl::Status& status) {
-  if (status.ok()) return;
-  std::cerr << status << '\n';
-  std::quick_exit(1);
-}
-
-double Seconds(absl::FunctionRef<void()> work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
-double Quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values.at(
-      static_cast<size_t>(share * static_cast<double>(values.size() - 1)));
-}
-
-int RunBenchmark(absl::FunctionRef<Json(const std::string&)> run) {
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  std::string directory = "/var/tmp/hasrun-bench-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) Must(ERRNO_ERROR(directory));
-  std::cout << run(directory).dump(2) << '\n';
-  Must(RemoveRecursively(directory));
-  return 0;
-}
-
-Fingerprint FingerprintOf(uint64_t number) {
-  return Hash::Of(absl::StrCat(number));
-}
 
 void FillStore(const std::string& directory, uint64_t count,
                absl::FunctionRef<void(uint64_t, NewEntry&)> adjust) {
@@ -140,14 +107,6 @@ std::shared_ptr<grpc::Channel> RunningDaemon::NewChannel() const {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return grpc::CreateCustomChannel(address_, grpc::InsecureChannelCredentials(),
                                    arguments);
-}
-
-double RunningDaemon::CpuSeconds() const {
-  clockid_t clock = 0;
-  timespec time{};
-  clock_getcpuclockid(pid_, &clock);
-  clock_gettime(clock, &time);
-  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
 }
 
 uint64_t RunningDaemon::PeakMemoryBytes() const {

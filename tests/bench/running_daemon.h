@@ -1,4 +1,4 @@
-// What the daemon's benchmarks share.
+// A daemon and its store, for benchmarks.
 #ifndef HASRUN_TESTS_BENCH_RUNNING_DAEMON_H_
 #define HASRUN_TESTS_BENCH_RUNNING_DAEMON_H_
 
@@ -8,7 +8,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -18,26 +17,9 @@
 #include "hasrun/v1/cache.grpc.pb.h"
 #include "proto/grpc_status.h"
 #include "server/index/records.h"
+#include "tests/bench/measuring.h"
 
 namespace hasrun {
-
-using Json = nlohmann::ordered_json;
-
-// Ends the benchmark on a failure.
-void Must(const absl::Status& status);
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  Must(result.status());
-  return *std::move(result);
-}
-
-double Seconds(absl::FunctionRef<void()> work);
-// `share` is from 0 to 1.
-double Quantile(std::vector<double> values, double share);
-
-// Prints what `run` returns. It gets a directory on a real disk, which is
-// removed afterwards.
-int RunBenchmark(absl::FunctionRef<Json(const std::string&)> run);
 
 // Makes a data directory with entries 0 to `count`, each with three outputs. It
 // writes them through the index, without the blobs that they name.
@@ -45,7 +27,6 @@ void FillStore(
     const std::string& directory, uint64_t count,
     absl::FunctionRef<void(uint64_t, NewEntry&)> adjust = [](uint64_t,
                                                              NewEntry&) {});
-Fingerprint FingerprintOf(uint64_t number);
 
 // The hasrund beside this program, on a Unix socket.
 class RunningDaemon {
@@ -59,7 +40,7 @@ class RunningDaemon {
   // On a connection of its own.
   std::shared_ptr<grpc::Channel> NewChannel() const;
   double start_seconds() const { return start_seconds_; }
-  double CpuSeconds() const;
+  double CpuSeconds() const { return hasrun::CpuSeconds(pid_); }
   uint64_t PeakMemoryBytes() const;
 
   template <typename Stub, typename Request, typename Response>

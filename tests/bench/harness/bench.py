@@ -20,13 +20,20 @@ PEER_VERSIONS = {"dvc": "dvc==3.68.0", "snakemake": "snakemake==9.27.2"}
 
 
 class Bench:
-    def __init__(self, team: Team, quick: bool, path: str) -> None:
+    def __init__(self, team: Team, quick: bool, path: str, kept: Path | None) -> None:
         self.team = team
         self.quick = quick
         self.path = path
+        self.kept = kept
 
     def scale(self, full: int, *, quick: int) -> int:
         return quick if self.quick else full
+
+    def store(self, name: str) -> Path:
+        """A place for data that takes long to make, and that a later run may find."""
+        directory = (self.kept or self.team.root) / name
+        directory.mkdir(parents=True, exist_ok=True)
+        return directory
 
     @cached_property
     def daemon(self) -> Daemon:

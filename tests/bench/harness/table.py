@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 
 def seconds(value: float) -> str:
+    if value < 1e-4:
+        return f"{value * 1e6:.3g} µs"
     return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
 
 
@@ -13,7 +15,7 @@ def mebibytes(value: float) -> str:
 
 
 def per_second(value: float) -> str:
-    return f"{value / 1e3:,.0f}k/s"
+    return f"{value / 1e3:,.{0 if value >= 1e4 else 1}f}k/s"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ def at_least(share: float) -> Target:
     return Target("{:.0%}", share, lambda ours, theirs: ours / theirs, is_ceiling=False)
 
 
+def times(factor: float) -> Target:
+    """Our rate is at least `factor` times the reference's."""
+    return Target("{:.3g}x", factor, lambda ours, theirs: ours / theirs, is_ceiling=False)
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -51,6 +58,7 @@ class Row:
     target: Target
     unit: Callable[[float], str] = seconds
     server_cpu_seconds: float | None = None
+    note: str = ""  # Follows the reference's figure.
 
 
 def format_table(rows: Sequence[Row], *, judge: bool) -> str:
@@ -63,7 +71,7 @@ def format_table(rows: Sequence[Row], *, judge: bool) -> str:
                 row.work,
                 row.unit(row.ours),
                 "" if row.server_cpu_seconds is None else seconds(row.server_cpu_seconds),
-                f"{row.reference_name}: {row.unit(row.reference)}",
+                f"{row.reference_name}: {row.unit(row.reference)}{row.note}",
                 target.text.format(ratio),
                 ("within " if target.is_ceiling else "") + target.text.format(target.bound),
                 ("met" if target.is_met(ratio) else "missed") if judge else "not judged",
