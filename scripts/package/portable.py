@@ -6,10 +6,12 @@ from pathlib import Path
 from scripts.package.contents import LAUNCHER, PROGRAMS, output, put, put_program
 from scripts.project import BUILD
 
-# A site's name service modules and preloaded libraries ask for these. The machine's own
-# copies would work only with the machine's own glibc.
-_REST_OF_GLIBC = (
+# The programs load only some of these. A site's name service modules and preloaded libraries
+# ask for the others, and the machine's own copies would work only with its own glibc.
+_GLIBC = (
+    "libc.so.6",
     "libdl.so.2",
+    "libm.so.6",
     "libnss_compat.so.2",
     "libpthread.so.0",
     "libresolv.so.2",
@@ -19,18 +21,18 @@ _REST_OF_GLIBC = (
 
 
 def put_programs(prefix: Path) -> list[Path]:
-    """Fills bin/ and lib/hasrun/, and returns the files of this system that went in."""
+    """Fills bin/, lib/ and libexec/, and returns the files of this system that went in."""
     listing = output("ldd", *(BUILD / "bin" / name for name in PROGRAMS))
     if missing := re.search(r"(\S+) => not found", listing):
         raise SystemExit(f"the programs need {missing[1]}, which isn't installed")
     libraries = {name: Path(path) for name, path in re.findall(r"(\S+) => (/\S+)", listing)}
-    libraries |= {name: libraries["libc.so.6"].with_name(name) for name in _REST_OF_GLIBC}
+    libraries |= {name: libraries["libc.so.6"].with_name(name) for name in _GLIBC}
     loader = Path(re.findall(r"(?m)^\t(/\S+)", listing)[0])
 
     for name, path in libraries.items():
-        put(path, prefix / "lib/hasrun" / name, 0o755)
+        put(path, prefix / "lib/hasrun" / ("glibc" if name in _GLIBC else "") / name, 0o755)
     for name in PROGRAMS:
-        put_program(BUILD / "bin" / name, prefix / "lib/hasrun" / name)
+        put_program(BUILD / "bin" / name, prefix / "libexec" / name)
         put_program(LAUNCHER, prefix / "bin" / name)
         put(loader, prefix / "bin" / f".{name}", 0o755)
     return [path.resolve() for path in (loader, *libraries.values())]

@@ -15,6 +15,8 @@ from tests.support.service import spare_loopback_host
 # glibc has this program, so it is on every machine that has a glibc.
 CONVERT = ["iconv", "-f", "ASCII", "-t", "UTF-8", "-o", "out", "in"]
 
+ODD_NAME = "my tools:;é"
+
 SITE_DIRECTORY = """
 #include <nss.h>
 #include <pthread.h>
@@ -50,17 +52,36 @@ def installed(newcomer, unpack):
 
 
 @pytest.mark.parametrize("glibc", ["2.17", "2.28"])
-def test_a_step_is_observed_stored_and_restored_beside_an_old_glibc(installed, machine, glibc):
-    user, old = installed(), machine(glibc)
+def test_a_step_is_observed_stored_and_restored_beside_an_old_glibc(
+    newcomer, unpack, machine, glibc
+):
+    user, old = newcomer(), machine(glibc)
+    prefix = unpack(user.home / ODD_NAME)
+    (user.mkdir(user.home / ".local/bin") / "hasrun").symlink_to(prefix / "bin/hasrun")
     assert old.call(user, "getconf", "GNU_LIBC_VERSION").out == f"glibc {glibc}\n"
     # What Debian builds doesn't start here by itself.
-    assert "GLIBC_2.3" in old.call(user, user.home / ".local/lib/hasrun/hasrun").err
+    assert "GLIBC_2.3" in old.call(user, prefix / "libexec/hasrun").err
 
     for text, outcome in [("one", "stored"), ("two", "stored"), ("one", "hit")]:
         user.write("in", text)
         (user / "out").unlink(missing_ok=True)
         assert f"hasrun: {outcome}" in old.call(user, "hasrun", "run", "--", *CONVERT).err
         assert user.read("out") == text
+
+
+def test_a_preloaded_library_may_need_a_newer_glibc_than_debians(installed, machine):
+    user, new = installed(), machine("2.39")
+    # As tcmalloc does on Ubuntu 24.04.
+    source = user.write("new.c", "void strlcpy(void); void use(void) { strlcpy(); }")
+    flags = ["-shared", "-fPIC", "-nostdlib", "-o", user / "new.so"]
+    subprocess.run(["cc", *flags, source, new.root / "lib64/libc.so.6"], check=True)
+    assert b"GLIBC_2.38" in (user / "new.so").read_bytes()
+
+    user.write("in", "text")
+    for outcome in ("stored", "hit"):
+        preload = ["--setenv", "LD_PRELOAD", user / "new.so"]  # For bubblewrap.
+        result = new.call(user, *preload, "hasrun", "run", "--", *CONVERT)
+        assert f"hasrun: {outcome}" in result.err
 
 
 def test_a_team_shares_over_tls_where_there_is_no_c_library(installed, machine):
@@ -147,7 +168,7 @@ def test_a_real_pipeline_is_shared_with_a_teammate_who_built_from_source(team, i
 
 def test_it_runs_through_a_link_from_any_directory_and_adds_no_variable(newcomer, unpack):
     user = newcomer()
-    prefix = unpack(user.home / "my tools:$LIB;é")
+    prefix = unpack(user.home / ODD_NAME)
     (user.mkdir(user.home / ".local/bin") / "hasrun").symlink_to(prefix / "bin/hasrun")
     user.env["LD_LIBRARY_PATH"] = str(user.write("modules/libssl.so.3", "not a library").parent)
     assert [user.sh("echo made > out").outcome for _ in range(2)] == ["stored", "hit"]
@@ -155,13 +176,21 @@ def test_it_runs_through_a_link_from_any_directory_and_adds_no_variable(newcomer
     assert {name for name in variables if not name.startswith("HASRUN_")} == set(user.env)
     (daemon,) = user.private_daemon_pids()
     assert "hasrund" in Path(f"/proc/{daemon}/comm").read_text()
-    assert "x86_64-linux-gnu" not in Path(f"/proc/{daemon}/maps").read_text()
+    maps = Path(f"/proc/{daemon}/maps").read_text()
+    assert set(re.findall(r"-linux-gnu/lib(\w+)", maps)) <= {
+        "c",
+        "m",
+        "dl",
+        "pthread",
+        "resolv",
+        "rt",
+    }
 
 
 def test_a_program_copied_out_of_its_place_says_so(installed):
     result = installed().bash("cp ~/.local/bin/hasrun . && ./hasrun --version")
     assert result.status == 125
-    assert "Keep the bin and lib directories together" in result.err
+    assert "Keep bin, lib and libexec together" in result.err
 
 
 def test_what_is_bundled_or_compiled_in_has_its_notice(installed):
