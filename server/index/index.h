@@ -16,6 +16,8 @@
 
 namespace hasrun {
 
+class Peers;
+
 // Entries, which blobs each namespace has, and the bytes of small blobs.
 //
 // Each method is one transaction, and every transaction keeps this true: an
@@ -24,8 +26,9 @@ namespace hasrun {
 // is never stored.
 //
 // Thread-safe; calls may wait on disk. Changes are synced unless a method says
-// otherwise. ResourceExhausted means that the disk is full. A visitor returns
-// whether to go on, and may call the index.
+// otherwise. ResourceExhausted means that the disk is full. After Unavailable,
+// a change may have been made, or may yet be. A visitor returns whether to go
+// on, and may call the index.
 class Index {
  public:
   using Namespaces = absl::Span<const std::string>;
@@ -161,7 +164,7 @@ class Index {
 
   // Makes every earlier change durable.
   virtual absl::Status Sync() = 0;
-  // What the index takes of this machine's disk now.
+  // What the index takes on disk now; a shared one estimates it.
   virtual absl::StatusOr<uint64_t> DiskBytes() = 0;
   // Gives the room of deleted data back to the disk. Slow, unless `cancelled`,
   // which may be null, is set meanwhile.
@@ -172,6 +175,8 @@ class Index {
   virtual absl::Status CopyTo(const std::string& directory) = 0;
   // The database's own gauges, by a fixed set of names.
   virtual std::map<std::string, uint64_t> Health() = 0;
+  // The daemons that share this index. Null if it can't be shared.
+  virtual Peers* peers() { return nullptr; }
 };
 
 }  // namespace hasrun

@@ -1,7 +1,9 @@
 // The contract of Index, which every implementation must meet.
 #include <set>
 
+#include "server/index/postgres/postgres_index.h"
 #include "server/index/rocks_index.h"
+#include "tests/server/postgres_server.h"
 #include "tests/server/step.h"
 
 namespace hasrun {
@@ -85,6 +87,11 @@ INSTANTIATE_TEST_SUITE_P(RocksDb, IndexContract,
                          testing::Values(+[](const std::string& directory) {
                            return OpenRocksIndex(directory).value();
                          }));
+
+INSTANTIATE_TEST_SUITE_P(
+    PostgreSql, IndexContract, testing::Values(+[](const std::string& key) {
+      return OpenPostgresIndex({PostgresServer::Get().Url(key)}).value();
+    }));
 
 TEST_P(IndexContract, EntryNeedsEveryBlobAndChild) {
   const Digest lost = Digest::Of("lost");
@@ -307,9 +314,9 @@ TEST_P(IndexContract, RandomChangesKeepEntriesWholeAndLeakNothing) {
     }
     ASSERT_EQ(index_->ReadUsage()->entries, model.size());
     for (const auto& [stored, blobs] : model) {
-      for (const Digest& blob : blobs) {
-        ASSERT_TRUE(Find(blob, stored.namespace_name));
-      }
+      const std::vector<Digest> needed(blobs.begin(), blobs.end());
+      ASSERT_THAT(index_->FindBlobs({stored.namespace_name}, needed).value(),
+                  testing::Each(testing::Ne(std::nullopt)));
     }
   }
   for (const auto& [id, blobs] : model) Remove(id);
