@@ -64,22 +64,61 @@ absl::Status Token::Check(absl::Time now) const {
 }
 
 absl::Status Tokens::Load() {
+  if (Peers* peers = index_.peers()) {
+    subscription_ = peers->OnSettings([this] { return Reload(); });
+  }
+  return Reload();
+}
+
+absl::Status Tokens::Reload() {
+  const absl::MutexLock loading(&loading_);
   ASSIGN_OR_RETURN(const auto rows,
                    index_.ReadSettings(SettingsTable::kTokens));
-  const absl::MutexLock lock(&mutex_);
+  std::map<Hash, std::shared_ptr<Token>> loaded;
   for (const auto& [key, value] : rows) {
     const absl::StatusOr<Hash> hash = Hash::FromBytes(key);
     v1::Token record;
     if (!hash.ok() || !record.ParseFromString(value)) {
       return absl::DataLossError("a token's row in the index is malformed");
     }
-    tokens_[*hash] = std::make_shared<Token>(std::move(record));
+    loaded[*hash] = std::make_shared<Token>(std::move(record));
   }
+  const absl::MutexLock lock(&mutex_);
+  // Calls in flight hold the old ones, and must learn of a later revocation.
+  for (const auto& [hash, token] : tokens_) {
+    const auto found = loaded.find(hash);
+    if (found != loaded.end() && found->second->record().SerializeAsString() ==
+                                     token->record().SerializeAsString()) {
+      found->second = token;
+    } else {
+      token->revoked_ = true;
+    }
+  }
+  tokens_.swap(loaded);
   return absl::OkStatus();
+}
+
+absl::Status Tokens::CheckInTouch() const {
+  const Peers* peers = index_.peers();
+  return peers ? peers->CheckInTouch() : absl::OkStatus();
+}
+
+absl::Status Tokens::Check(const Token& token) const {
+  RETURN_IF_ERROR(CheckInTouch());
+  return token.Check(Now());
+}
+
+absl::Status Tokens::Change(absl::FunctionRef<absl::Status()> change) {
+  return ChangeSettings(index_.peers(), [&] {
+    const absl::MutexLock changing(&changing_);
+    if (index_.peers()) RETURN_IF_ERROR(Reload());
+    return change();
+  });
 }
 
 absl::StatusOr<std::shared_ptr<const Token>> Tokens::Find(
     absl::string_view secret) const {
+  RETURN_IF_ERROR(CheckInTouch());
   const Hash hash = Hash::Of(secret);
   const absl::ReaderMutexLock lock(&mutex_);
   const auto found = tokens_.find(hash);
@@ -92,9 +131,13 @@ absl::StatusOr<v1::Token> Tokens::Add(const Hash& secret_hash,
   RETURN_IF_ERROR(CheckRecord(record));
   record.set_id(TokenId(secret_hash));
   record.set_created_unix_seconds(absl::ToUnixSeconds(Now()));
-  const absl::MutexLock changing(&changing_);
+  RETURN_IF_ERROR(Change([&] { return AddNow(secret_hash, record); }));
+  return record;
+}
+
+absl::Status Tokens::AddNow(const Hash& secret_hash, v1::Token& record) {
   const absl::Time long_ago = Now() - kExpiredTokenKept;
-  RETURN_IF_ERROR(RevokeLocked([&](const v1::Token& other) {
+  RETURN_IF_ERROR(RevokeNow([&](const v1::Token& other) {
                     return ExpiryOf(other) < long_ago;
                   }).status());
   {
@@ -104,7 +147,8 @@ absl::StatusOr<v1::Token> Tokens::Add(const Hash& secret_hash,
       const v1::Token& first = found->second->record();
       if (first.user() == record.user() && first.role() == record.role() &&
           std::ranges::equal(first.namespaces(), record.namespaces())) {
-        return first;
+        record = first;
+        return absl::OkStatus();
       }
       return absl::AlreadyExistsError("that secret is another token's");
     }
@@ -116,8 +160,8 @@ absl::StatusOr<v1::Token> Tokens::Add(const Hash& secret_hash,
   RETURN_IF_ERROR(index_.WriteSetting(
       SettingsTable::kTokens, secret_hash.bytes(), record.SerializeAsString()));
   const absl::MutexLock lock(&mutex_);
-  tokens_[secret_hash] = std::make_shared<Token>(record);
-  return record;
+  tokens_.try_emplace(secret_hash, std::make_shared<Token>(record));
+  return absl::OkStatus();
 }
 
 std::vector<v1::Token> Tokens::List(absl::string_view after_id, size_t limit,
@@ -133,11 +177,15 @@ std::vector<v1::Token> Tokens::List(absl::string_view after_id, size_t limit,
 }
 
 absl::StatusOr<size_t> Tokens::Revoke(Filter matches) {
-  const absl::MutexLock changing(&changing_);
-  return RevokeLocked(matches);
+  size_t count = 0;
+  RETURN_IF_ERROR(Change([&] {
+    ASSIGN_OR_RETURN(count, RevokeNow(matches));
+    return absl::OkStatus();
+  }));
+  return count;
 }
 
-absl::StatusOr<size_t> Tokens::RevokeLocked(Filter matches) {
+absl::StatusOr<size_t> Tokens::RevokeNow(Filter matches) {
   std::vector<Hash> hashes;
   {
     const absl::ReaderMutexLock lock(&mutex_);
@@ -150,7 +198,7 @@ absl::StatusOr<size_t> Tokens::RevokeLocked(Filter matches) {
   for (const Hash& hash : hashes) {
     RETURN_IF_ERROR(Annotate(
         index_.WriteSetting(SettingsTable::kTokens, hash.bytes(), std::nullopt),
-        "revoked only until the daemon restarts, so revoke it again"));
+        "revoked only until this daemon restarts, so revoke it again"));
     const absl::MutexLock lock(&mutex_);
     tokens_.erase(hash);
   }

@@ -13,6 +13,7 @@
 #include "absl/synchronization/mutex.h"
 #include "hasrun/v1/access.pb.h"
 #include "server/index/index.h"
+#include "server/index/peers.h"
 
 namespace hasrun {
 
@@ -40,7 +41,7 @@ class Token {
 
 // The tokens that were issued, by the hashes of their secrets. A secret is 160
 // random bits, so a slow hash would add nothing. Thread-safe; Find and List
-// never wait on disk.
+// never wait on disk. After OK, a change holds on every daemon.
 class Tokens {
  public:
   using Filter = absl::FunctionRef<bool(const v1::Token&)>;
@@ -48,8 +49,12 @@ class Tokens {
   Tokens(Index& index, std::function<absl::Time()> clock)
       : index_(index), clock_(std::move(clock)) {}
 
+  // In a cluster, it then follows what other daemons change.
   absl::Status Load();
   absl::Time Now() const { return clock_(); }
+
+  // As Token::Check, and Unavailable if a revocation may have been missed.
+  absl::Status Check(const Token& token) const;
 
   // Unauthenticated if there is none. Check the result before trusting it.
   absl::StatusOr<std::shared_ptr<const Token>> Find(
@@ -63,18 +68,25 @@ class Tokens {
                               Filter matches) const;
 
   // Returns how many matched. They stop working even if this fails, but then
-  // only until a restart.
+  // only on this daemon, and until it restarts.
   absl::StatusOr<size_t> Revoke(Filter matches);
 
  private:
-  absl::StatusOr<size_t> RevokeLocked(Filter matches)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
+  absl::Status Reload();
+  absl::Status CheckInTouch() const;
+  // Runs `change` alone, on tokens that are up to date.
+  absl::Status Change(absl::FunctionRef<absl::Status()> change);
+  absl::Status AddNow(const Hash& secret_hash, v1::Token& record);
+  absl::StatusOr<size_t> RevokeNow(Filter matches);
 
   Index& index_;
   const std::function<absl::Time()> clock_;
   absl::Mutex changing_;
+  // So that an older reading never replaces a newer one.
+  absl::Mutex loading_;
   mutable absl::Mutex mutex_ ABSL_ACQUIRED_AFTER(changing_);
   std::map<Hash, std::shared_ptr<Token>> tokens_ ABSL_GUARDED_BY(mutex_);
+  Peers::Subscription subscription_;
 };
 
 }  // namespace hasrun

@@ -37,7 +37,9 @@ struct Cache {
   Publisher publisher{storage, space, blobs};
   Actions actions{storage, blobs, finder, publisher};
   Refs refs{storage, namespaces, space};
-  Leases leases{storage.options.clock};
+  Leases leases{storage.options.clock, storage.index.peers()
+                                           ? Leases::Sharing::kWithPeers
+                                           : Leases::Sharing::kAlone};
   Evictor evictor{storage, space, copies, uploads, use_log};
 };
 

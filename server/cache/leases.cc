@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/limits.h"
+#include "server/cache/lease_ticket.h"
 
 namespace hasrun {
 namespace {
@@ -11,20 +12,6 @@ namespace {
 constexpr size_t kAllProgressBytes = 256 * limits::kMiB;
 
 }  // namespace
-
-class Leases::Ticket {
- public:
-  Name name;
-  Holder claimant;
-  std::function<void()> wake;
-
-  // Guarded by the mutex of Leases.
-  State state = State::kWaiting;
-  bool has_news = true;
-  // Null once it is in neither of a queue's lists.
-  Queue* queue = nullptr;
-  Tickets::iterator place;
-};
 
 std::shared_ptr<Leases::Ticket> Leases::Join(Name name, Standing standing,
                                              Holder claimant,
@@ -38,11 +25,19 @@ std::shared_ptr<Leases::Ticket> Leases::Join(Name name, Standing standing,
     ticket->queue = &queue;
     ticket->place = queue.waiters.insert(queue.waiters.end(), ticket);
     ++totals_.waiters;
+    queue.owned |= alone_;
     const bool free = queue.holders.empty();
     if (standing == Standing::kReturningHolder) {
       const absl::Time since = std::min(ticket->claimant.since, clock_());
       Grant(*ticket, queue);
       ticket->claimant.since = since;
+      if (free) SetProgress(queue, "");
+      queue.seizing = true;
+      Unsettle(ticket->name);
+    } else if (free && !queue.owned) {
+      queue.wanted |= standing == Standing::kNew;
+      queue.in_doubt = !queue.elsewhere;
+      if (queue.in_doubt) Unsettle(ticket->name);
     } else if (standing == Standing::kNew && free && handing_over_) {
       Grant(*ticket, queue);
       ++totals_.granted;
@@ -59,11 +54,14 @@ std::optional<Leases::News> Leases::TakeNews(Ticket& ticket) {
   if (ticket.state == State::kGranted) {
     return News{ticket.state, ticket.claimant};
   }
-  if (ticket.queue == nullptr || ticket.queue->holders.empty()) {
-    return News{ticket.state};
+  if (ticket.queue == nullptr) return News{ticket.state};
+  const Queue& queue = *ticket.queue;
+  if (!queue.holders.empty()) {
+    return News{ticket.state, queue.holders.front()->claimant, queue.progress};
   }
-  return News{ticket.state, ticket.queue->holders.front()->claimant,
-              ticket.queue->progress};
+  ticket.has_news = queue.in_doubt;
+  if (queue.in_doubt) return std::nullopt;
+  return News{ticket.state, queue.elsewhere, queue.progress};
 }
 
 void Leases::Share(Ticket& ticket, std::string progress) {
@@ -76,6 +74,7 @@ void Leases::Share(Ticket& ticket, std::string progress) {
     }
     SetProgress(*ticket.queue, std::move(progress));
     woken = MarkWaiters(*ticket.queue);
+    Unsettle(ticket.name);
   }
   Wake(woken);
 }
@@ -99,6 +98,7 @@ void Leases::Grant(Ticket& ticket, Queue& queue) {
   --totals_.waiters;
   ++totals_.holders;
   ticket.state = State::kGranted;
+  queue.elsewhere.reset();
   ticket.claimant.since = clock_();
 }
 
@@ -125,27 +125,50 @@ Leases::Woken Leases::Remove(Ticket& ticket, Ending ending) {
 
   Woken woken;
   if (held && ending != Ending::kFailed) {
-    woken = MarkWaiters(queue);
-    const bool done = ending == Ending::kDone;
-    for (const std::shared_ptr<Ticket>& waiter : queue.waiters) {
-      waiter->state = done ? State::kDone : State::kUnstorable;
-      waiter->queue = nullptr;
-    }
-    if (done) totals_.spared += queue.waiters.size();
-    totals_.waiters -= queue.waiters.size();
-    queue.waiters.clear();
+    woken = Dismiss(queue, ending);
+    Unsettle(ticket.name, static_cast<uint8_t>(ending));
   } else if (announced && handing_over_) {
     woken = MarkWaiters(queue);
-    if (queue.holders.empty() && !queue.waiters.empty()) {
+    queue.wanted = true;
+    queue.in_doubt = !queue.owned;
+    if (queue.owned && queue.holders.empty() && !queue.waiters.empty()) {
       Grant(*queue.waiters.front(), queue);
       ++totals_.granted;
       ++totals_.handed_over;
     }
+    Unsettle(ticket.name);
   }
-  if (queue.holders.empty() && queue.waiters.empty()) {
-    queues_.erase(ticket.name);
-  }
+  EraseIfEmpty(ticket.name);
   return woken;
+}
+
+Leases::Woken Leases::Dismiss(Queue& queue, Ending ending) {
+  Woken woken = MarkWaiters(queue);
+  const bool done = ending == Ending::kDone;
+  for (const std::shared_ptr<Ticket>& waiter : queue.waiters) {
+    waiter->state = done ? State::kDone : State::kUnstorable;
+    waiter->queue = nullptr;
+  }
+  if (done) totals_.spared += queue.waiters.size();
+  totals_.waiters -= queue.waiters.size();
+  queue.waiters.clear();
+  return woken;
+}
+
+void Leases::EraseIfEmpty(const Name& name) {
+  const auto found = queues_.find(name);
+  Queue& queue = found->second;
+  if (!queue.holders.empty() || !queue.waiters.empty()) return;
+  SetProgress(queue, "");
+  // Even a bid that seemed to fail may have won.
+  Unsettle(name);
+  queues_.erase(found);
+}
+
+void Leases::Unsettle(const Name& name, uint8_t ending) {
+  if (alone_) return;
+  uint8_t& pending = unsettled_[name];
+  if (ending != 0) pending = ending;
 }
 
 Leases::Woken Leases::MarkWaiters(Queue& queue) {

@@ -29,6 +29,14 @@ absl::Status CheckNamespaceName(absl::string_view name) {
 }
 
 absl::Status Namespaces::Load() {
+  if (Peers* peers = index_.peers()) {
+    subscription_ = peers->OnSettings([this] { return Reload(); });
+  }
+  return Reload();
+}
+
+absl::Status Namespaces::Reload() {
+  const absl::MutexLock loading(&loading_);
   ASSIGN_OR_RETURN(const auto rows,
                    index_.ReadSettings(SettingsTable::kNamespaces));
   std::map<std::string, NamespaceSettings> loaded;
@@ -63,7 +71,13 @@ std::map<std::string, NamespaceSettings> Namespaces::All() const {
 absl::Status Namespaces::Update(
     const std::string& name, absl::FunctionRef<void(NamespaceSettings&)> edit) {
   RETURN_IF_ERROR(CheckNamespaceName(name));
+  return ChangeSettings(index_.peers(), [&] { return Edit(name, edit); });
+}
+
+absl::Status Namespaces::Edit(
+    const std::string& name, absl::FunctionRef<void(NamespaceSettings&)> edit) {
   const absl::MutexLock lock(&updating_);
+  if (index_.peers()) RETURN_IF_ERROR(Reload());
   NamespaceSettings settings = Get(name);
   edit(settings);
   if (settings.read_through.size() > kReadThroughNames) {
@@ -82,7 +96,7 @@ absl::Status Namespaces::Update(
   RETURN_IF_ERROR(index_.WriteSetting(
       SettingsTable::kNamespaces, name,
       plain ? std::nullopt : std::optional<absl::string_view>(value)));
-  return Load();
+  return Reload();
 }
 
 }  // namespace hasrun

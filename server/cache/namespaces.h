@@ -8,6 +8,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "server/index/index.h"
+#include "server/index/peers.h"
 
 namespace hasrun {
 
@@ -30,20 +31,29 @@ class Namespaces {
  public:
   explicit Namespaces(Index& index) : index_(index) {}
 
+  // In a cluster, it then follows what other daemons change.
   absl::Status Load();
   // InvalidArgument for a bad name.
   absl::StatusOr<Scope> Resolve(absl::string_view name) const;
   NamespaceSettings Get(const std::string& name) const;
   // Those that have any.
   std::map<std::string, NamespaceSettings> All() const;
+  // After OK, it holds on every daemon.
   absl::Status Update(const std::string& name,
                       absl::FunctionRef<void(NamespaceSettings&)> edit);
 
  private:
+  absl::Status Reload();
+  absl::Status Edit(const std::string& name,
+                    absl::FunctionRef<void(NamespaceSettings&)> edit);
+
   Index& index_;
   absl::Mutex updating_;
+  // So that an older reading never replaces a newer one.
+  absl::Mutex loading_;
   mutable absl::Mutex mutex_;
   std::map<std::string, NamespaceSettings> settings_ ABSL_GUARDED_BY(mutex_);
+  Peers::Subscription subscription_;
 };
 
 }  // namespace hasrun

@@ -69,7 +69,7 @@ absl::StatusOr<Caller> Gatekeeper::Identify(
 }
 
 absl::Status Gatekeeper::Recheck(const Caller& caller) const {
-  return caller.token ? caller.token->Check(tokens_.Now()) : absl::OkStatus();
+  return caller.token ? tokens_.Check(*caller.token) : absl::OkStatus();
 }
 
 absl::StatusOr<Caller> Gatekeeper::Admit(
