@@ -91,7 +91,14 @@ rocksdb::DBOptions DatabaseOptions(size_t buffer_bytes, size_t share_bytes) {
   options.allow_concurrent_memtable_write = false;
   options.allow_fallocate = false;
   options.bytes_per_sync = kMiB;
-  options.max_manifest_file_size = std::max(buffer_bytes / 4, 64 * kKiB);
+  // RocksDB refuses to open if a power cut tore the end of its manifest. This
+  // has it write a new one for each change, and switch to that atomically.
+  options.max_manifest_file_size = 0;
+  [](auto& all) {
+    if constexpr (requires { all.max_manifest_space_amp_pct; }) {
+      all.max_manifest_space_amp_pct = 0;
+    }
+  }(options);
   options.info_log = std::make_shared<NoLogger>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
