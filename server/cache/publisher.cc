@@ -63,10 +63,13 @@ absl::StatusOr<Published> AskForBlobs(Storage& storage, const Scope& scope,
                                       const NewEntry& entry,
                                       std::vector<Digest> missing) {
   const std::vector<Digest> all = AllBlobs(entry);
-  ASSIGN_OR_RETURN(const auto positions,
-                   storage.index.HoldBlobs(scope, all, storage.NewHold(),
-                                           Durability::kDeferred));
-  for (const uint32_t i : positions) missing.push_back(all[i]);
+  for (size_t first = 0; first < all.size(); first += limits::kBatchItems) {
+    const auto batch = absl::MakeSpan(all).subspan(first, limits::kBatchItems);
+    ASSIGN_OR_RETURN(const auto positions,
+                     storage.index.HoldBlobs(scope, batch, storage.NewHold(),
+                                             Durability::kDeferred));
+    for (const uint32_t i : positions) missing.push_back(batch[i]);
+  }
   std::sort(missing.begin(), missing.end());
   missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   missing.resize(std::min(missing.size(), limits::kBatchItems));

@@ -27,15 +27,26 @@ absl::StatusOr<std::vector<Digest>> FindMissing(Transaction& change,
   RETURN_IF_ERROR(FindMissing(change, scope, entry.blobs, missing));
   for (const TreeChildren& tree : entry.trees) {
     RETURN_IF_ERROR(FindMissing(change, scope, {&tree.tree, 1}, missing));
-    const Presence* presence =
-        FindPresence(change.blob(tree.tree), {&scope.home, 1});
-    if (presence == nullptr || presence->tree_references == 0) {
-      RETURN_IF_ERROR(FindMissing(change, scope, tree.children, missing));
-    }
+  }
+  for (const Slice& slice : SlicesOf(entry.trees)) {
+    ASSIGN_OR_RETURN(const bool referred,
+                     IsReferred(change, scope.home, slice));
+    if (referred) continue;
+    RETURN_IF_ERROR(FindMissing(change, scope, slice.children(), missing));
   }
   std::sort(missing.begin(), missing.end());
   missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   return missing;
+}
+
+// The row of the entry that stays in place of `entry`, if there is one.
+absl::StatusOr<std::optional<std::string>> FindFirst(Transaction& change,
+                                                     const EntryId& id,
+                                                     const NewEntry& entry) {
+  if (std::ranges::count(entry.replaces, entry.fingerprint) > 0) {
+    return std::nullopt;
+  }
+  return change.database().Get(Family::kEntries, Pack(id));
 }
 
 // A blob may be both a tree and a plain blob of one entry.
@@ -73,7 +84,7 @@ absl::Status RemoveEntry(Transaction& change, const EntryId& id,
     change.Release(id.namespace_name, blob, hold_until);
   }
   for (const Digest& tree : links.trees) {
-    RETURN_IF_ERROR(change.ReleaseTree(id.namespace_name, tree, hold_until));
+    RETURN_IF_ERROR(ReleaseTree(change, id.namespace_name, tree, hold_until));
   }
   for (const Digest& digest : Needed(links)) {
     change.RemoveMarker(Pack(Table::kNeededBy, digest, id));
@@ -102,7 +113,7 @@ absl::Status InsertEntry(Transaction& change, const EntryId& id,
   }
   for (const TreeChildren& tree : entry.trees) {
     RETURN_IF_ERROR(
-        change.ReferToTree(id.namespace_name, tree, entry.ends_holds_until));
+        ReferToTree(change, id.namespace_name, tree, entry.ends_holds_until));
     links.trees.push_back(tree.tree);
   }
   for (const Digest& digest : Needed(links)) {
@@ -199,10 +210,7 @@ absl::StatusOr<AddEntryResult> AddEntry(Transaction& change, const Scope& scope,
                                         const NewEntry& entry) {
   const EntryId id{scope.home, entry.fingerprint, entry.space};
   AddEntryResult result;
-  std::optional<std::string> first;
-  if (std::ranges::count(entry.replaces, entry.fingerprint) == 0) {
-    ASSIGN_OR_RETURN(first, change.database().Get(Family::kEntries, Pack(id)));
-  }
+  ASSIGN_OR_RETURN(const auto first, FindFirst(change, id, entry));
   if (!first) {
     ASSIGN_OR_RETURN(result.missing, FindMissing(change, scope, entry));
   } else if (!entry.watch_list.empty()) {
@@ -227,6 +235,28 @@ absl::StatusOr<AddEntryResult> AddEntry(Transaction& change, const Scope& scope,
   RETURN_IF_ERROR(Unpack(*first, cost, result.existing.emplace()));
   if (!entry.watch_list.empty()) RETURN_IF_ERROR(AddWatches(change, id, entry));
   return result;
+}
+
+absl::StatusOr<std::vector<Digest>> PrepareEntry(Transaction& change,
+                                                 const Scope& scope,
+                                                 const NewEntry& entry,
+                                                 std::vector<Slice>& slices) {
+  ASSIGN_OR_RETURN(
+      const auto first,
+      FindFirst(change, {scope.home, entry.fingerprint, entry.space}, entry));
+  if (first) slices.clear();
+  std::vector<Digest> missing;
+  for (; !slices.empty() && change.loaded_blobs() < kSliceChildren;
+       slices.pop_back()) {
+    const Slice& slice = slices.back();
+    ASSIGN_OR_RETURN(const bool referred,
+                     IsReferred(change, scope.home, slice));
+    if (referred) continue;
+    RETURN_IF_ERROR(FindMissing(change, scope, slice.children(), missing));
+    if (!missing.empty()) break;
+    ReferAhead(change, scope.home, slice, entry);
+  }
+  return missing;
 }
 
 absl::Status RemoveEntries(Transaction& change,
@@ -267,18 +297,22 @@ absl::Status WithdrawBlob(Transaction& change, const StoredBlob& blob) {
     return absl::OkStatus();
   }
   std::set<EntryId> entries;
+  std::vector<std::pair<std::string, Digest>> parents;
   RETURN_IF_ERROR(FindReferrers(change, blob.digest, std::nullopt, entries));
   RETURN_IF_ERROR(change.database().Scan(
       Family::kTables, Pack(Table::kParents, blob.digest), "",
       [&](absl::string_view key, absl::string_view) -> absl::StatusOr<bool> {
-        std::string namespace_name;
-        Digest tree;
+        auto& [namespace_name, tree] = parents.emplace_back();
         RETURN_IF_ERROR(Unpack(key, namespace_name, tree));
         RETURN_IF_ERROR(FindReferrers(change, tree, namespace_name, entries));
         return true;
       }));
   for (const EntryId& id : entries) {
     RETURN_IF_ERROR(RemoveEntry(change, id, absl::UnixEpoch()));
+  }
+  for (const auto& [namespace_name, tree] : parents) {
+    RETURN_IF_ERROR(
+        ReleaseSliceWith(change, namespace_name, tree, blob.digest));
   }
   change.EndHolds(blob.digest);
   return absl::OkStatus();

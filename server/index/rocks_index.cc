@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "server/index/entry_changes.h"
@@ -51,7 +52,23 @@ class RocksIndex final : public RocksReader {
 
   absl::StatusOr<AddEntryResult> AddEntry(const Scope& scope,
                                           const NewEntry& entry) override {
+    std::vector<Slice> slices = SlicesOf(entry.trees);
+    size_t children = 0;
+    for (const Slice& slice : slices) children += slice.children().size();
+    if (children <= kSliceChildren) slices.clear();
+    const int sliced = slices.empty() ? 0 : 1;
+    sliced_entries_ += sliced;
+    const absl::Cleanup done = [&] { sliced_entries_ -= sliced; };
     AddEntryResult result;
+    while (!slices.empty()) {
+      // Others take their turns while this waits for its sync.
+      RETURN_IF_ERROR(Change(Durability::kSynced, [&](Transaction& change) {
+        ASSIGN_OR_RETURN(result.missing,
+                         PrepareEntry(change, scope, entry, slices));
+        return absl::OkStatus();
+      }));
+      if (!result.missing.empty()) return result;
+    }
     RETURN_IF_ERROR(Change(Durability::kSynced, [&](Transaction& change) {
       ASSIGN_OR_RETURN(result, hasrun::AddEntry(change, scope, entry));
       return absl::OkStatus();
@@ -62,9 +79,18 @@ class RocksIndex final : public RocksReader {
   absl::StatusOr<Removal> RemoveEntries(absl::Span<const LeavingEntry> entries,
                                         Removing which,
                                         absl::Time now) override {
-    return Run({.now = now}, [&](Transaction& change) {
-      return hasrun::RemoveEntries(change, entries, which, now);
-    });
+    std::vector<std::string> slices;
+    ASSIGN_OR_RETURN(
+        Removal removal, Run({.now = now}, [&](Transaction& change) {
+          RETURN_IF_ERROR(hasrun::RemoveEntries(change, entries, which, now));
+          slices = change.slices_left();
+          return absl::OkStatus();
+        }));
+    while (!slices.empty()) {
+      // The entries are gone, and ExpireHolds does what is left.
+      if (!ReleaseSome(slices, now, removal).ok()) break;
+    }
+    return removal;
   }
 
   absl::Status RecordUses(absl::Span<const EntryUse> uses) override {
@@ -186,6 +212,13 @@ class RocksIndex final : public RocksReader {
   }
 
   absl::StatusOr<std::optional<Removal>> ExpireHolds(absl::Time now) override {
+    if (sliced_entries_ == 0) {
+      ASSIGN_OR_RETURN(auto slices, FindSlices(database()));
+      if (Removal removal; !slices.empty()) {
+        RETURN_IF_ERROR(ReleaseSome(slices, now, removal));
+        return removal;
+      }
+    }
     std::vector<std::string> keys;
     std::vector<Digest> digests;
     const std::string table = Pack(Table::kHolds);
@@ -269,7 +302,25 @@ class RocksIndex final : public RocksReader {
     return Run({durability}, body).status();
   }
 
+  absl::Status ReleaseSome(std::vector<std::string>& slices, absl::Time now,
+                           Removal& total) {
+    ASSIGN_OR_RETURN(const Removal part,
+                     Run({.now = now}, [&](Transaction& change) {
+                       return ReleaseSlices(change, slices);
+                     }));
+    total.blobs += part.blobs;
+    total.blob_bytes += part.blob_bytes;
+    total.store_bytes += part.store_bytes;
+    total.namespace_bytes += part.namespace_bytes;
+    total.lingering_bytes += part.lingering_bytes;
+    total.orphans.insert(total.orphans.end(), part.orphans.begin(),
+                         part.orphans.end());
+    return absl::OkStatus();
+  }
+
   absl::Mutex turn_;
+  // Of calls of AddEntry, those whose slices wait for their entry.
+  std::atomic<int> sliced_entries_ = 0;
 };
 
 }  // namespace

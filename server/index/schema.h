@@ -42,6 +42,7 @@ enum class Table : char {
   kTotals = 't',      // -> TotalsRow
   kUsage = 'u',       // namespace -> NamespaceUsage
   kWatchLists = 'w',  // namespace, key, list -> WatchListRow
+  kSlices = 'x',      // namespace, tree, number -> SliceRow
 };
 
 // A blob in one namespace.
@@ -95,6 +96,13 @@ struct WatchListRow {
   absl::Time last_published;
 };
 
+// Some of a tree's children, which it refers to although no entry has it.
+struct SliceRow {
+  // How long they stay once they are released.
+  absl::Time hold_until;
+  std::vector<Digest> children;
+};
+
 struct TotalsRow {
   // For the ids of small blobs, and to tell rows of Table::kHolds apart.
   uint64_t next_serial = 0;
@@ -126,6 +134,7 @@ HASRUN_PACKED_FIELDS(LinksRow, row.blobs, row.trees, row.keys, row.watches,
                      row.encoded_bytes);
 HASRUN_PACKED_FIELDS(StatsRow, row.stored, row.stats);
 HASRUN_PACKED_FIELDS(WatchListRow, row.entries, row.last_published);
+HASRUN_PACKED_FIELDS(SliceRow, row.hold_until, row.children);
 HASRUN_PACKED_FIELDS(TotalsRow, row.next_serial, row.usage);
 
 #undef HASRUN_PACKED_FIELDS

@@ -41,6 +41,13 @@ Transaction::Transaction(Database& database, const Database::Use& use,
       now_(now),
       batch_(use, expected_bytes) {}
 
+absl::StatusOr<bool> Transaction::Has(const std::string& key) {
+  const auto changed = rows_.find(key);
+  if (changed != rows_.end()) return changed->second.has_value();
+  ASSIGN_OR_RETURN(const auto value, database_.Get(Family::kTables, key));
+  return value.has_value();
+}
+
 void Transaction::AddMarker(absl::string_view key) {
   batch_.Put(Family::kTables, key, "");
   totals_.usage.index_bytes += MarkerBytes(key);
@@ -165,20 +172,10 @@ void Transaction::Refer(const std::string& namespace_name, const Digest& digest,
     presence.held_until = absl::UnixEpoch();
 }
 
-absl::Status Transaction::ReferToTree(const std::string& namespace_name,
-                                      const TreeChildren& tree,
-                                      absl::Time ends_holds_until) {
-  Refer(namespace_name, tree.tree, ends_holds_until);
-  if (Present(namespace_name, tree.tree).tree_references++ > 0) {
-    return absl::OkStatus();
-  }
-  RETURN_IF_ERROR(LoadBlobs(tree.children));
-  for (const Digest& child : tree.children) {
-    Refer(namespace_name, child, ends_holds_until);
-    AddMarker(Pack(Table::kParents, child, namespace_name, tree.tree));
-  }
-  Put(Pack(Table::kChildren, namespace_name, tree.tree), Pack(tree.children));
-  return absl::OkStatus();
+bool Transaction::ReferAsTree(const std::string& namespace_name,
+                              const Digest& tree, absl::Time ends_hold_until) {
+  Refer(namespace_name, tree, ends_hold_until);
+  return Present(namespace_name, tree).tree_references++ == 0;
 }
 
 void Transaction::Release(const std::string& namespace_name,
@@ -192,23 +189,11 @@ void Transaction::Release(const std::string& namespace_name,
   if (presence.references == 0) removal_.lingering_bytes += digest.size_bytes();
 }
 
-absl::Status Transaction::ReleaseTree(const std::string& namespace_name,
-                                      const Digest& tree,
-                                      absl::Time hold_until) {
+bool Transaction::ReleaseAsTree(const std::string& namespace_name,
+                                const Digest& tree, absl::Time hold_until) {
   Release(namespace_name, tree, hold_until);
-  if (FindPresence(blob(tree), {&namespace_name, 1}) != nullptr &&
-      --Present(namespace_name, tree).tree_references > 0) {
-    return absl::OkStatus();
-  }
-  const std::string key = Pack(Table::kChildren, namespace_name, tree);
-  ASSIGN_OR_RETURN(const auto children, Get<std::vector<Digest>>(key));
-  RETURN_IF_ERROR(LoadBlobs(children));
-  for (const Digest& child : children) {
-    Release(namespace_name, child, hold_until);
-    RemoveMarker(Pack(Table::kParents, child, namespace_name, tree));
-  }
-  Delete(key);
-  return absl::OkStatus();
+  return FindPresence(blob(tree), {&namespace_name, 1}) == nullptr ||
+         --Present(namespace_name, tree).tree_references == 0;
 }
 
 void Transaction::Review(const Digest& digest) {

@@ -33,6 +33,7 @@ class Transaction {
     if (changed->second) RETURN_IF_ERROR(Unpack(*changed->second, row));
     return row;
   }
+  absl::StatusOr<bool> Has(const std::string& key);
   // Without a value, deletes the row.
   void Put(const std::string& key, std::optional<std::string> value) {
     rows_[key] = std::move(value);
@@ -56,6 +57,7 @@ class Transaction {
   absl::Status LoadBlobs(absl::Span<const Digest> digests);
   // It has no presences if the blob isn't stored. Valid until the next load.
   const BlobRow& blob(const Digest& digest) const;
+  size_t loaded_blobs() const { return blobs_.size(); }
 
   void StoreBlob(const NewBlob& blob);
   // These make a stored blob present in the namespace, if it isn't.
@@ -63,14 +65,15 @@ class Transaction {
                   const Hold& hold);
   void Refer(const std::string& namespace_name, const Digest& digest,
              absl::Time ends_hold_until);
-  absl::Status ReferToTree(const std::string& namespace_name,
-                           const TreeChildren& tree,
-                           absl::Time ends_holds_until);
+  // Returns whether it is the first reference that takes the blob as a tree.
+  bool ReferAsTree(const std::string& namespace_name, const Digest& tree,
+                   absl::Time ends_hold_until);
   // These undo the last two, and hold what they release until `hold_until`.
   void Release(const std::string& namespace_name, const Digest& digest,
                absl::Time hold_until);
-  absl::Status ReleaseTree(const std::string& namespace_name,
-                           const Digest& tree, absl::Time hold_until);
+  // Returns whether it was the last.
+  bool ReleaseAsTree(const std::string& namespace_name, const Digest& tree,
+                     absl::Time hold_until);
   // Has the commit look at whether the blob is still needed.
   void Review(const Digest& digest);
   // Ends the blob's holds in every namespace.
@@ -80,6 +83,8 @@ class Transaction {
   absl::Status Commit();
   // Complete after the commit.
   Removal& removal() { return removal_; }
+  // The keys of rows of Table::kSlices that are to be released afterwards.
+  std::vector<std::string>& slices_left() { return slices_left_; }
   Database& database() { return database_; }
 
  private:
@@ -105,6 +110,7 @@ class Transaction {
   // Differences, which wrap around when they are negative.
   std::map<std::string, NamespaceUsage> usage_changes_;
   Removal removal_;
+  std::vector<std::string> slices_left_;
 };
 
 }  // namespace hasrun
