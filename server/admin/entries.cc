@@ -204,19 +204,25 @@ absl::StatusOr<v1::PinResponse> Pin(const AdminCall& call,
   RETURN_IF_ERROR(RequireCondition(selection));
   v1::PinResponse response;
   std::vector<EntryId> ids;
+  Index& index = call.cache.storage.index;
   const auto write = [&] {
-    return call.cache.storage.index.SetPinned(std::exchange(ids, {}),
-                                              request.pinned());
+    RETURN_IF_ERROR(index.SetPinned(ids, request.pinned()));
+    // One that was evicted since it was chosen must not count as pinned.
+    ASSIGN_OR_RETURN(const auto found, index.ReadStats(std::exchange(ids, {})));
+    for (const std::optional<EntryStats>& stats : found) {
+      if (!stats || stats->pinned != request.pinned()) continue;
+      response.set_entries(response.entries() + 1);
+      response.set_size_bytes(response.size_bytes() + stats->size_bytes);
+    }
+    return absl::OkStatus();
   };
-  RETURN_IF_ERROR(Select(
-      call.cache, selection, std::nullopt, call.cancelled,
-      [&](const EntryId& id, const EntryStats& stats) -> absl::StatusOr<bool> {
-        response.set_entries(response.entries() + 1);
-        response.set_size_bytes(response.size_bytes() + stats.size_bytes);
-        ids.push_back(id);
-        if (ids.size() == kEntriesAtOnce) RETURN_IF_ERROR(write());
-        return true;
-      }));
+  RETURN_IF_ERROR(
+      Select(call.cache, selection, std::nullopt, call.cancelled,
+             [&](const EntryId& id, const EntryStats&) -> absl::StatusOr<bool> {
+               ids.push_back(id);
+               if (ids.size() == kEntriesAtOnce) RETURN_IF_ERROR(write());
+               return true;
+             }));
   RETURN_IF_ERROR(write());
   return response;
 }

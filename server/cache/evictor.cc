@@ -55,7 +55,9 @@ absl::StatusOr<bool> Evictor::MakeRoom() {
   if (status.ok()) status = ExpireHolds(now).status();
   ASSIGN_OR_RETURN(measurement_, space_.Measure());
   if (!status.ok() || measurement_.crowded_out) {
-    space_.RefuseAbove("", 0, asked);
+    for (const std::string& account : space_.AccountNames()) {
+      space_.RefuseAbove(account, 0, asked);
+    }
     RETURN_IF_ERROR(status);
     return false;
   }
