@@ -92,6 +92,10 @@ int Main(int argc, char** argv) {
   restore.add_option("--from", backup, "What `hasrun admin backup` wrote")
       ->required()
       ->type_name("DIR");
+  OldTokens tokens = OldTokens::kDrop;
+  restore.add_flag_callback(
+      "--keep-tokens", [&] { tokens = OldTokens::kKeep; },
+      "Accept the backup's tokens, even those that were revoked since");
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
@@ -102,9 +106,9 @@ int Main(int argc, char** argv) {
   const absl::StatusOr<DaemonOptions> options = LoadOptions(flags, config_path);
   if (!options.ok()) return Fail(options.status());
   SetLogFormat(options->log_format);
-  const absl::Status status = restore.parsed()
-                                  ? RestoreBackup(backup, options->directory)
-                                  : RunDaemon(*options);
+  const absl::Status status =
+      restore.parsed() ? RestoreBackup(backup, options->directory, tokens)
+                       : RunDaemon(*options);
   return status.ok() ? 0 : Fail(status);
 }
 

@@ -7,10 +7,13 @@
 
 namespace hasrun {
 
+// A backup can't know which of its tokens were revoked later.
+enum class OldTokens { kDrop, kKeep };
+
 // Makes a data directory, which must be absent or empty, from a backup, and
 // logs what it holds.
 absl::Status RestoreBackup(const std::string& backup,
-                           const std::string& directory);
+                           const std::string& directory, OldTokens tokens);
 
 }  // namespace hasrun
 
