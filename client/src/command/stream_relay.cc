@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "client/src/command/terminal_text.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -94,12 +95,15 @@ void StreamRelay::HandOver(Lane& lane) {
 }
 
 absl::Status ReplayStreams(const Streams& streams) {
-  RETURN_IF_ERROR(streams.output.ForEachChunk([](absl::string_view chunk) {
-    return WriteToCaller(STDOUT_FILENO, chunk);
-  }));
-  return streams.error.ForEachChunk([](absl::string_view chunk) {
-    return WriteToCaller(STDERR_FILENO, chunk);
-  });
+  const auto replay = [](const Spool& spool, int fd) {
+    const bool terminal = isatty(fd) != 0;
+    return spool.ForEachChunk([&](absl::string_view chunk) {
+      return terminal ? WriteToCaller(fd, ForTerminal(chunk))
+                      : WriteToCaller(fd, chunk);
+    });
+  };
+  RETURN_IF_ERROR(replay(streams.output, STDOUT_FILENO));
+  return replay(streams.error, STDERR_FILENO);
 }
 
 }  // namespace hasrun
