@@ -99,12 +99,20 @@ class PointerMaker {
 absl::Status MakeLazy(Session& session, const Pointer& origin,
                       absl::Span<Placement> placements, BlobMap& at_hand) {
   PointerMaker maker(session, origin, at_hand);
-  for (Placement& placement : placements)
-    RETURN_IF_ERROR(maker.Convert(placement));
-  ASSIGN_OR_RETURN(const bool kept,
-                   HoldBlobs(session.connection(), maker.pointed()));
-  return kept ? absl::OkStatus()
-              : absl::DataLossError("the cache has just lost it");
+  std::vector<Placement> lazy(placements.begin(), placements.end());
+  for (Placement& placement : lazy) RETURN_IF_ERROR(maker.Convert(placement));
+  const absl::StatusOr<bool> kept =
+      HoldBlobs(session.connection(), maker.pointed());
+  const bool refused = absl::IsResourceExhausted(kept.status());
+  for (size_t i = 0; i < lazy.size(); ++i) {
+    if (!refused || placements[i].output.outside) {
+      placements[i] = std::move(lazy[i]);
+    }
+  }
+  if (refused) return absl::OkStatus();
+  RETURN_IF_ERROR(kept.status());
+  return *kept ? absl::OkStatus()
+               : absl::DataLossError("the cache has just lost it");
 }
 
 }  // namespace hasrun
