@@ -1,5 +1,7 @@
 #include "common/toml_file.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -46,6 +48,12 @@ absl::Status ReadTomlFile(
     absl::FunctionRef<absl::Status(const std::string& key, const toml::node&)>
         apply) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path, limits::kMiB));
+  // Each dot of a key nests a table, and the parser recurses on those.
+  constexpr int kMostDots = 10'000;
+  if (std::ranges::count(text, '.') > kMostDots) {
+    return InvalidArgument(Printable(path), ": it is past the limit of ",
+                           kMostDots, " dots; shorten it");
+  }
   toml::table table;
   try {
     table = toml::parse(text);
