@@ -15,5 +15,6 @@ endfunction()
 
 add_subdirectory(client)
 add_subdirectory(common)
+add_subdirectory(faults)
 add_subdirectory(server)
 add_subdirectory(bench)

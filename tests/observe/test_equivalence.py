@@ -10,6 +10,7 @@ import pytest
 from tests.support.files import snapshot
 
 FIRST_SEED = int(os.environ.get("HASRUN_TEST_SEED", "1"))
+SEEDS = 400 if "HASRUN_TEST_LONG" in os.environ else 60
 PATHS = ["a", "b", "l", "x", "y", "d", "d/a", "d/x", "e", "e/x", "l/a"]
 READS = [
     "cat {p}",
@@ -125,7 +126,7 @@ def check_script(rng, user, teammate, start, oracle):
     "seed",
     [
         pytest.param(FIRST_SEED + number, marks=[pytest.mark.slow] * (number >= 8))
-        for number in range(60)
+        for number in range(SEEDS)
     ],
 )
 def test_a_cached_run_leaves_what_a_direct_run_does(team, seed):

@@ -1,16 +1,12 @@
 """Tries every call that the daemon says it serves, so that new ones are covered too."""
 
-import hashlib
 import queue
 
 import grpc
 import pytest
-from google.protobuf import descriptor_pool, message_factory
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
-    ProtoReflectionDescriptorDatabase,
-)
 
-from tests.support.service import eventually, secret_of
+from tests.support.api import Api, channel_to, digest_of, drain
+from tests.support.service import eventually
 
 Code = grpc.StatusCode
 REFUSALS = {Code.UNAUTHENTICATED, Code.PERMISSION_DENIED}
@@ -31,63 +27,14 @@ WEAKEST = {
     "UpdateActionResult BatchUpdateBlobs",
     "admin": "Evict Pin ListSummaries CreateToken ListTokens RevokeTokens",
 }
-# These tell nothing of a store.
-OPEN_SERVICES = ("grpc.health.", "grpc.reflection.")
-
-
-class Api:
-    def __init__(self, service):
-        trust = grpc.ssl_channel_credentials((service.directory / "hasrund.crt").read_bytes())
-        self.channel = grpc.secure_channel(service.address, trust, [("grpc.enable_http_proxy", 0)])
-        database = ProtoReflectionDescriptorDatabase(self.channel)
-        self._pool = descriptor_pool.DescriptorPool(database)
-        names = [name for name in database.get_services() if not name.startswith(OPEN_SERVICES)]
-        self.methods = {
-            method.name: method
-            for name in names
-            for method in self._pool.FindServiceByName(name).methods
-        }
-        assert len(self.methods) == sum(len(self._pool.FindServiceByName(n).methods) for n in names)
-
-    def request(self, name, **fields):
-        message = message_factory.GetMessageClass(self.methods[name].input_type)
-        return message(**fields).SerializeToString()
-
-    def open(self, name, join, requests):
-        """On the wire every call is a stream in both directions."""
-        path = f"/{self.methods[name].containing_service.full_name}/{name}"
-        headers = [("authorization", f"Bearer {secret_of(join)}")] if join else []
-        return self.channel.stream_stream(path)(requests, metadata=headers, timeout=60)
-
-    def outcome(self, name, join, namespace="default", **fields):
-        is_ours = self.methods[name].full_name.startswith("hasrun.")
-        fields["namespace_name" if is_ours else "instance_name"] = namespace
-        if name == "Lease":
-            fields = {"claim": fields}
-        request = self.request(name, **fields)
-        return drain(self.open(name, join, iter([request])))[0]
-
-
-def drain(call):
-    received = 0
-    try:
-        for response in call:
-            received += len(response)
-    except grpc.RpcError:
-        pass
-    return call.code(), received
 
 
 @pytest.fixture
 def api(service):
-    api = Api(service)
+    api = Api(channel_to(service))
     assert set(" ".join(WEAKEST.values()).split()) <= api.methods.keys()
     with api.channel:
         yield api
-
-
-def digest_of(data):
-    return {"sha256": hashlib.sha256(data).digest(), "size_bytes": len(data)}
 
 
 def test_every_call_needs_a_live_token(service, api):

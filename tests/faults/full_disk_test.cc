@@ -1,4 +1,4 @@
-#include "tests/server/faulty_disk.h"
+#include "tests/faults/faulty_disk.h"
 #include "tests/server/store_fixture.h"
 
 namespace hasrun {
