@@ -59,6 +59,15 @@ def action(**result):
     return "UpdateActionResult", {"action_digest": digest, "action_result": result}
 
 
+def zstd_upload(window, blocks):
+    """`window` is the byte of the frame's header."""
+    name = f"uploads/u/compressed-blobs/zstd/{HASH.hex()}/{MIB}"
+    return "ByteStream.Write", {
+        "resource_name": name,
+        "data": b"\x28\xb5\x2f\xfd\0" + bytes([window]) + blocks,
+    }
+
+
 def names(count):
     return [f"n{number}" for number in range(count)]
 
@@ -91,6 +100,9 @@ CALLS = {
     "A ref's note": ("limit of 1024", ref(note=bytes(KIB + 1))),
     "Refs in one call": ("limit of 1000", ("GetRefs", {"names": [b"n"] * 1001})),
     "Keys in one search": ("limit of 1000", ("FindEntries", {"keys": [HASH] * 1001})),
+    "A ByteStream resource name": ("8192", ("ByteStream.Read", {"resource_name": "/" * 8193})),
+    "The window of a zstd frame": ("limit of 8 MiB", zstd_upload(14 << 3, bytes(30))),
+    "What zstd may add to a MiB of a stream": ("much larger", zstd_upload(0, bytes(300_000))),
     "An action's result": (
         "past the limit",
         action(output_files=[{"path": bytes(4 * MIB - 60 * KIB)}]),
@@ -119,9 +131,10 @@ COMMANDS = {
     "An object's key": ("1024", ["run", "-i", "x=s3://b/" + "k" * 1025, "--", "true"], {}),
 }
 
-# Too large to reach in a moment, so these tests lower the limit or ask the parser.
+# With tests of their own. Where a limit takes long to reach, they lower it or ask the parser.
 ELSEWHERE = {
     "Calls in flight, and their messages": "test_a_thousand_clients",
+    "What the items of one `BatchUpdateBlobs` decompress to": "a_batch_that_decompresses_past",
     "Streams in flight": "OverloadIsRefusedAndPasses",
     "Files and directories in a tree": "ATreePastItsCountIsRefused",
     "Conditions in a watch list": "AWatchListPastItsCountIsRefused",
@@ -173,6 +186,16 @@ def test_the_daemon_refuses_a_call_past_a_limit(capped, limit):
 )
 def test_the_daemon_refuses_what_is_small_on_the_wire_alone(capped, method, request_bytes):
     assert len(refusal(capped, method, request_bytes)) < KIB
+
+
+def test_the_daemon_refuses_a_batch_that_decompresses_past_its_limit(capped):
+    service, api = capped
+    item = {"digest": {"hash": HASH.hex(), "size_bytes": 16 * MIB + 1}, "compressor": "ZSTD"}
+    request = api.request("BatchUpdateBlobs", requests=[item])
+    # Each item has a status of its own.
+    assert b"limit of 16777216" in next(
+        api.open("BatchUpdateBlobs", service.admin_join, iter([request]))
+    )
 
 
 def under_caps(user, *arguments, **options):

@@ -43,9 +43,7 @@ def test_names_labels_and_arguments_stay_text_in_every_report(team, rng):
             who.write(source, "content")
         stored = author.run("--label", label, *step)
         assert stored.outcome == "stored"
-        assert (
-            author.hasrun("ref", "set", "name@1", stored.fingerprint).status == 0
-        )
+        assert author.hasrun("ref", "set", "name@1", stored.fingerprint).status == 0
         step[1] = "key=other"
         reports = [
             (reader, ["explain", *step]),

@@ -22,9 +22,9 @@ TOKENS = {
 WEAKEST = {
     "reader": "Lookup ListEntries FindWatchLists ReadBatch Read Hold ReportDamage "
     "GetCaller GetStats GetNamespace FindEntries ListKeys GetRefs ListRefs "
-    "GetCapabilities GetActionResult FindMissingBlobs BatchReadBlobs GetTree",
+    "GetCapabilities GetActionResult FindMissingBlobs BatchReadBlobs GetTree ByteStream.Read",
     "writer": "Publish FindMissing WriteBatch Write QueryWrite Lease SetRefs DeleteRefs "
-    "UpdateActionResult BatchUpdateBlobs",
+    "UpdateActionResult BatchUpdateBlobs ByteStream.Write ByteStream.QueryWriteStatus",
     "admin": "Evict Pin ListSummaries CreateToken ListTokens RevokeTokens",
 }
 

@@ -28,7 +28,7 @@ class Api:
         self._pool = descriptor_pool.DescriptorPool(database)
         names = [name for name in database.get_services() if not name.startswith(OPEN_SERVICES)]
         self.methods = {
-            method.name: method
+            ("ByteStream." if name.endswith(".ByteStream") else "") + method.name: method
             for name in names
             for method in self._pool.FindServiceByName(name).methods
         }
@@ -39,7 +39,8 @@ class Api:
         return bytes(message(**fields).SerializeToString())
 
     def path(self, name: str) -> str:
-        return f"/{self.methods[name].containing_service.full_name}/{name}"
+        method = self.methods[name]
+        return f"/{method.containing_service.full_name}/{method.name}"
 
     def open(self, name: str, join: str | None, requests: Iterator[bytes]) -> Any:
         """On the wire every call is a stream in both directions."""
@@ -51,6 +52,9 @@ class Api:
     ) -> Any:
         is_ours = self.methods[name].full_name.startswith("hasrun.")
         fields["namespace_name" if is_ours else "instance_name"] = namespace
+        if name.startswith("ByteStream."):
+            upload = "" if name.endswith("Read") else "uploads/u/"
+            fields = {"resource_name": f"{namespace}/{upload}blobs/{'0' * 64}/1"}
         if name == "Lease":
             fields = {"claim": fields}
         request = self.request(name, **fields)
