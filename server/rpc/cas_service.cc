@@ -5,6 +5,7 @@
 #include "common/compression.h"
 #include "reapi/remote_execution.grpc.pb.h"
 #include "server/cache/action_rules.h"
+#include "server/rpc/missing_query.h"
 #include "server/rpc/services.h"
 #include "server/rpc/streams.h"
 #include "server/rpc/tree_stream.h"
@@ -100,9 +101,8 @@ class CasService final : public CasMethods {
       : cache_(cache), dispatcher_(dispatcher) {}
 
  private:
-  HASRUN_UNARY_METHOD(FindMissingBlobs, reapi::FindMissingBlobsRequest,
-                      reapi::FindMissingBlobsResponse, Role::kReader,
-                      Lane::kWrite)
+  HASRUN_UNARY_METHOD(FindMissingBlobs, MissingQuery, std::string,
+                      Role::kReader, Lane::kWrite)
   HASRUN_UNARY_METHOD(BatchUpdateBlobs, reapi::BatchUpdateBlobsRequest,
                       reapi::BatchUpdateBlobsResponse, Role::kWriter,
                       Lane::kWrite)
@@ -115,18 +115,12 @@ class CasService final : public CasMethods {
     return StartTreeStream(cache_.blobs, dispatcher_, *context, *request);
   }
 
-  absl::Status HandleFindMissingBlobs(
-      const Caller& caller, const reapi::FindMissingBlobsRequest& request,
-      reapi::FindMissingBlobsResponse& response) {
-    RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
-    ASSIGN_OR_RETURN(const auto digests,
-                     ParseHexDigests(request.blob_digests()));
+  absl::Status HandleFindMissingBlobs(const Caller& caller,
+                                      const MissingQuery& query,
+                                      std::string& response) {
     ASSIGN_OR_RETURN(const auto missing,
-                     cache_.blobs.FindMissing(caller.scope, digests));
-    for (const uint32_t i : missing) {
-      *response.add_missing_blob_digests() =
-          request.blob_digests(static_cast<int>(i));
-    }
+                     cache_.blobs.FindMissing(caller.scope, query.digests()));
+    response = query.Answer(missing);
     return absl::OkStatus();
   }
 

@@ -10,6 +10,7 @@ namespace hasrun {
 struct LookupMerger::Batch {
   std::vector<Fingerprint> fingerprints;
   absl::StatusOr<std::vector<std::optional<Hit>>> answers;
+  int callers = 0;
   absl::Notification answered;
 };
 
@@ -28,6 +29,7 @@ absl::StatusOr<std::vector<std::optional<Hit>>> LookupMerger::Lookup(
     leads = gathering_ == nullptr;
     if (leads) gathering_ = std::make_shared<Batch>();
     batch = gathering_;
+    ++batch->callers;
     first = batch->fingerprints.size();
     batch->fingerprints.insert(batch->fingerprints.end(), fingerprints.begin(),
                                fingerprints.end());
@@ -44,6 +46,9 @@ absl::StatusOr<std::vector<std::optional<Hit>>> LookupMerger::Lookup(
     --in_flight_;
   }
   batch->answered.WaitForNotification();
+  if (leads && batch->callers == 1) {
+    return std::move(batch->answers);
+  }
   RETURN_IF_ERROR(batch->answers.status());
   const auto mine = std::make_move_iterator(batch->answers->data() + first);
   return std::vector<std::optional<Hit>>(mine, mine + std::ssize(fingerprints));

@@ -24,7 +24,9 @@ constexpr absl::Duration kPublishTimeout = absl::Minutes(5);
 template <typename Field>
 void AddHashes(absl::Span<const Hash> hashes, Field* field) {
   field->Reserve(static_cast<int>(hashes.size()));
-  for (const Hash& hash : hashes) field->Add(std::string(hash.bytes()));
+  for (const Hash& hash : hashes) {
+    field->Add()->assign(hash.bytes().data(), Hash::kSizeBytes);
+  }
 }
 
 void ToProto(const EntryKey& key, v1::Key* message) {
@@ -32,9 +34,8 @@ void ToProto(const EntryKey& key, v1::Key* message) {
   message->set_value(std::string(key.value.bytes()));
 }
 
-absl::StatusOr<Hit> TakeHit(v1::LookupResponse::Result& result,
-                            const Fingerprint& asked, Activity& activity) {
-  Hit hit;
+absl::Status TakeHit(v1::LookupResponse::Result& result,
+                     const Fingerprint& asked, Activity& activity, Hit& hit) {
   ASSIGN_OR_RETURN(hit.entry, FromProto(result.entry()));
   if (hit.entry.fingerprint() != asked) {
     return absl::InternalError("the server answered with another entry");
@@ -45,7 +46,7 @@ absl::StatusOr<Hit> TakeHit(v1::LookupResponse::Result& result,
     const Digest digest = Digest::Of(blob.data());
     hit.blobs.emplace(digest, std::move(*blob.mutable_data()));
   }
-  return hit;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::FindEntriesResponse> FindEntries(Connection& connection,
@@ -70,7 +71,13 @@ absl::StatusOr<std::vector<std::optional<Hit>>> LookupEntries(
   std::vector<std::optional<Hit>> hits;
   hits.reserve(fingerprints.size());
   while (hits.size() < fingerprints.size()) {
-    v1::LookupRequest request;
+    // An entry is a dozen messages, and allocating each would cost more than
+    // the server takes to find it.
+    google::protobuf::ArenaOptions sizes;
+    sizes.max_block_size = 64 * limits::kKiB;
+    google::protobuf::Arena arena(sizes);
+    auto& request = *v1::LookupRequest::default_instance().New(&arena);
+    auto& response = *v1::LookupResponse::default_instance().New(&arena);
     request.set_namespace_name(connection.settings().namespace_name);
     request.set_inline_bytes(options.inline_bytes);
     request.set_peek(options.peek);
@@ -78,18 +85,20 @@ absl::StatusOr<std::vector<std::optional<Hit>>> LookupEntries(
               request.mutable_fingerprints());
     const absl::Duration timeout =
         kLookupTimeout + request.fingerprints_size() * absl::Milliseconds(10);
-    ASSIGN_OR_RETURN(v1::LookupResponse response,
-                     connection.Call(timeout, &Stub::Lookup, request));
+    RETURN_IF_ERROR(connection.Call(
+        timeout, [&](const auto& channel, grpc::ClientContext& context) {
+          return FromGrpc(Stub(channel).Lookup(&context, request, &response));
+        }));
     if (response.results().empty() ||
         response.results_size() > request.fingerprints_size()) {
       return absl::InternalError("the server's answers don't fit the lookup");
     }
     for (v1::LookupResponse::Result& result : *response.mutable_results()) {
       const Fingerprint& asked = fingerprints[hits.size()];
-      hits.emplace_back();
+      std::optional<Hit>& hit = hits.emplace_back();
       if (!result.has_entry()) continue;
-      ASSIGN_OR_RETURN(hits.back(),
-                       TakeHit(result, asked, connection.activity()));
+      RETURN_IF_ERROR(
+          TakeHit(result, asked, connection.activity(), hit.emplace()));
     }
   }
   return hits;
