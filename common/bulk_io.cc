@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -45,13 +44,13 @@ bool IsCached(int fd, uint64_t offset) {
 
 }  // namespace
 
+// Aligned by hand, since memalign can't reuse a freed block of the same size.
 AlignedBuffer::AlignedBuffer(size_t size_bytes)
-    : memory_(static_cast<char*>(operator new (size_bytes,
-                                               std::align_val_t{kBlockBytes}))),
-      size_bytes_(size_bytes) {}
-
-void AlignedBuffer::Free::operator()(char* memory) const {
-  operator delete (memory, std::align_val_t{kBlockBytes});
+    : memory_(new char[size_bytes + kBlockBytes]) {
+  void* start = memory_.get();
+  size_t room = size_bytes + kBlockBytes;
+  span_ = {static_cast<char*>(std::align(kBlockBytes, size_bytes, start, room)),
+           size_bytes};
 }
 
 CacheBypass::CacheBypass(int fd, uint64_t file_bytes)

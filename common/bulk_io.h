@@ -21,15 +21,12 @@ class AlignedBuffer {
   AlignedBuffer() = default;
   explicit AlignedBuffer(size_t size_bytes);
 
-  absl::Span<char> span() const { return {memory_.get(), size_bytes_}; }
+  absl::Span<char> span() const { return span_; }
 
  private:
-  struct Free {
-    void operator()(char* memory) const;
-  };
-
-  std::unique_ptr<char, Free> memory_;
-  size_t size_bytes_ = 0;
+  // NOLINTNEXTLINE(*-avoid-c-arrays): a vector would fill it with zeros.
+  std::unique_ptr<char[]> memory_;
+  absl::Span<char> span_;
 };
 
 // Whether a descriptor should have O_DIRECT. It borrows the descriptor, and may
