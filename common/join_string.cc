@@ -33,6 +33,25 @@ bool IsSecret(absl::string_view text) {
          text.size() - dash - 1 == 2 * kSecretRandomBytes;
 }
 
+absl::Status CheckHostAndPort(absl::string_view address) {
+  const size_t colon = address.rfind(':');
+  absl::string_view host = address.substr(0, colon);
+  const absl::string_view digits = address.substr(colon + 1);
+  const bool bracketed =
+      absl::StartsWith(host, "[") && absl::EndsWith(host, "]");
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  uint32_t port = 0;
+  if (colon != absl::string_view::npos && host.size() <= kHostBytes &&
+      IsAlphanumericOr(bracketed ? ":." : ".-_", host) && host != "unix" &&
+      IsAlphanumericOr("", digits) && absl::SimpleAtoi(digits, &port) &&
+      port > 0 && port <= UINT16_MAX) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(Quote(address),
+                         " is not an address; write one like "
+                         "cache.example.org:7433");
+}
+
 }  // namespace
 
 absl::StatusOr<JoinString> JoinString::Parse(absl::string_view text) {
@@ -84,22 +103,25 @@ std::string TokenId(const Hash& secret_hash) {
 }
 
 absl::Status CheckServerAddress(absl::string_view address) {
-  const size_t colon = address.rfind(':');
-  absl::string_view host = address.substr(0, colon);
-  const absl::string_view digits = address.substr(colon + 1);
-  const bool bracketed =
-      absl::StartsWith(host, "[") && absl::EndsWith(host, "]");
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  uint32_t port = 0;
-  if (colon != absl::string_view::npos && host.size() <= kHostBytes &&
-      IsAlphanumericOr(bracketed ? ":." : ".-_", host) && host != "unix" &&
-      IsAlphanumericOr("", digits) && absl::SimpleAtoi(digits, &port) &&
-      port > 0 && port <= UINT16_MAX) {
-    return absl::OkStatus();
+  for (const absl::string_view one : absl::StrSplit(address, ',')) {
+    RETURN_IF_ERROR(CheckHostAndPort(one));
   }
-  return InvalidArgument(Quote(address),
-                         " is not an address; write one like "
-                         "cache.example.org:7433");
+  return absl::OkStatus();
+}
+
+std::vector<std::string> SplitAddresses(absl::string_view list) {
+  std::vector<std::string> addresses;
+  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+    const absl::string_view word = absl::StripAsciiWhitespace(part);
+    if (word.empty()) continue;
+    if (!addresses.empty() && addresses.back().starts_with("unix:") &&
+        !absl::StrContains(word, ':')) {
+      absl::StrAppend(&addresses.back(), ",", part);
+    } else {
+      addresses.emplace_back(word);
+    }
+  }
+  return addresses;
 }
 
 }  // namespace hasrun

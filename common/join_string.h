@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -22,7 +23,7 @@ struct JoinString {
   // Whether the server would refuse its writes.
   bool read_only() const;
 
-  // HOST:PORT.
+  // HOST:PORT, or those of a cluster's daemons with commas between them.
   std::string address;
   // Of the server's public key. Without one, an authority must vouch for HOST.
   std::optional<Hash> pin;
@@ -36,8 +37,13 @@ std::string NewSecret(absl::string_view role_name);
 // What listings and the audit log call a token.
 std::string TokenId(const Hash& secret_hash);
 
-// InvalidArgument unless `address` is a HOST:PORT that a client can dial.
+// InvalidArgument unless `address` is a HOST:PORT that a client can dial, or
+// several with commas between them.
 absl::Status CheckServerAddress(absl::string_view address);
+
+// The members of such a list, without white space or empty ones. A comma within
+// the path of a Unix socket stays there.
+std::vector<std::string> SplitAddresses(absl::string_view list);
 
 }  // namespace hasrun
 

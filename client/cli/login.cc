@@ -24,7 +24,7 @@ std::string ReadJoinText() {
     const char* typed = getpass("Paste the join string (it won't show): ");
     return typed == nullptr ? "" : typed;
   }
-  std::string text(4096, '\0');
+  std::string text(65536, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), stdin));
   return text;
 }
@@ -87,9 +87,11 @@ absl::StatusOr<int> Logout(Arguments arguments) {
   for (const JoinString& login : logins) known.push_back(login.address);
   const std::string address =
       words.empty() ? known.back() : CanonicalAddress(words.front());
-  if (std::ranges::count(known, address) == 0) {
+  if (std::ranges::none_of(known, [&](const std::string& list) {
+        return ShareAddress(list, address);
+      })) {
     return InvalidArgument("you aren't logged in there, but to ",
-                           absl::StrJoin(known, ", "));
+                           absl::StrJoin(known, " and "));
   }
   RETURN_IF_ERROR(WriteLogin(address, std::nullopt));
   PrintLine(absl::StrCat("Logged out of ", address, "."));

@@ -15,8 +15,7 @@ namespace hasrun {
 
 absl::StatusOr<Client> Client::Create(const Options& options) {
   ASSIGN_OR_RETURN(Workspace workspace, Workspace::Find(options.directory));
-  ASSIGN_OR_RETURN(Settings settings, LoadSettings(workspace));
-  if (!options.server.empty()) settings.server.address = options.server;
+  ASSIGN_OR_RETURN(Settings settings, LoadSettings(workspace, options.server));
   if (!options.namespace_name.empty()) {
     settings.server.namespace_name = options.namespace_name;
   }

@@ -6,7 +6,8 @@ namespace hasrun {
 namespace {
 
 TEST(JoinStringTest, ReadsBackAsWritten) {
-  for (const char* address : {"a:1", "cache.example.org:7433", "[::1]:65535"}) {
+  for (const char* address :
+       {"a:1", "cache.example.org:7433", "[::1]:65535", "a:1,[::1]:2,c:3"}) {
     for (const auto& pin : {std::optional<Hash>(), {Hash::Of(address)}}) {
       const JoinString join{address, pin, NewSecret("reader")};
       ASSERT_OK_AND_ASSIGN(const auto read, JoinString::Parse(join.ToString()));

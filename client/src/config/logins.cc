@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/src/base/paths.h"
 #include "client/src/config/directories.h"
@@ -20,6 +21,18 @@ namespace {
 std::string LoginsPath() { return JoinPath(ConfigDirectory(), "logins"); }
 
 }  // namespace
+
+bool ShareAddress(absl::string_view one, absl::string_view other) {
+  const std::vector<std::string> others = SplitAddresses(other);
+  for (const std::string& a : SplitAddresses(one)) {
+    for (const std::string& b : others) {
+      // A host's name has no case, but a path has.
+      if (a.starts_with("unix:") ? a == b : absl::EqualsIgnoreCase(a, b))
+        return true;
+    }
+  }
+  return false;
+}
 
 absl::StatusOr<std::vector<JoinString>> ReadLogins() {
   const std::string path = LoginsPath();
@@ -50,8 +63,9 @@ absl::Status WriteLogin(const std::string& address,
   // Where a home has no locks, a race can lose a login but not mangle one.
   flock(lock.get(), LOCK_EX);
   ASSIGN_OR_RETURN(std::vector<JoinString> logins, ReadLogins());
-  std::erase_if(logins,
-                [&](const JoinString& old) { return old.address == address; });
+  std::erase_if(logins, [&](const JoinString& old) {
+    return ShareAddress(old.address, address);
+  });
   if (login) logins.push_back(*login);
   std::string text;
   for (const JoinString& kept : logins) text += kept.ToString() + "\n";

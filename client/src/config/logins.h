@@ -11,11 +11,15 @@
 
 namespace hasrun {
 
-// One for each address, the latest last.
+// Whether two lists of addresses have a member in common.
+bool ShareAddress(absl::string_view one, absl::string_view other);
+
+// No two share an address. The latest is last.
 absl::StatusOr<std::vector<JoinString>> ReadLogins();
 
-// Replaces the login for `address`, or removes it, in a file that only the user
-// can read. Any number of processes may call this at once.
+// Replaces the logins that share an address with `address`, or removes them, in
+// a file that only the user can read. Any number of processes may call this at
+// once.
 absl::Status WriteLogin(const std::string& address,
                         const std::optional<JoinString>& login);
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "client/src/config/logins.h"
 #include "common/status.h"
@@ -18,12 +19,31 @@ bool UsesTls(absl::string_view address) {
          !absl::StartsWith(address, "http://");
 }
 
-// Addresses get printed, and a join string in their place would be too.
-absl::Status CheckHoldsNoSecret(absl::string_view address) {
-  if (!absl::StrContains(address, "hasrun://")) return absl::OkStatus();
-  return InvalidArgument(
-      "the server is set to a join string; give that to 'hasrun login' or in "
-      "HASRUN_TOKEN, and name a server as HOST:PORT");
+// The canonical form of a list. What holds for the kind of its first member
+// holds for all, so a token for one can't go in the clear to another.
+absl::StatusOr<std::string> ParseServer(absl::string_view text) {
+  // Addresses get printed, and a join string in their place would be too.
+  if (absl::StrContains(text, "hasrun://")) {
+    return InvalidArgument(
+        "the server is set to a join string; give that to 'hasrun login' or in "
+        "HASRUN_TOKEN, and name a server as HOST:PORT");
+  }
+  std::string list = CanonicalAddress(text);
+  for (const std::string& address : SplitAddresses(list)) {
+    if (UsesTls(address) != UsesTls(list) ||
+        address.starts_with("unix:") != list.starts_with("unix:")) {
+      return InvalidArgument("the server ", Quote(list),
+                             " mixes kinds of address; write each as "
+                             "HOST:PORT, or each with http://");
+    }
+  }
+  return list;
+}
+
+bool IsAmong(absl::string_view some, absl::string_view all) {
+  return std::ranges::all_of(SplitAddresses(some), [&](const std::string& one) {
+    return ShareAddress(one, all);
+  });
 }
 
 absl::Status UseTokenVariable(const std::string& text, ServerSettings& server) {
@@ -32,7 +52,7 @@ absl::Status UseTokenVariable(const std::string& text, ServerSettings& server) {
   if (server.address.empty()) server.address = login->address;
   if (!UsesTls(server.address)) return absl::OkStatus();
   // A pin knows the server by its key, at whatever address.
-  if (!login->pin && !absl::EqualsIgnoreCase(server.address, login->address)) {
+  if (!login->pin && !IsAmong(server.address, login->address)) {
     return InvalidArgument("HASRUN_TOKEN is for ", login->address,
                            ", but HASRUN_SERVER is ", Quote(server.address),
                            "; unset one of them");
@@ -44,36 +64,43 @@ absl::Status UseTokenVariable(const std::string& text, ServerSettings& server) {
 std::optional<JoinString> LoginFor(const std::vector<JoinString>& logins,
                                    absl::string_view address) {
   const auto found = std::ranges::find_if(logins, [&](const JoinString& login) {
-    return absl::EqualsIgnoreCase(login.address, address);
+    // With a pin, the others get the token only if they have the same key.
+    return login.pin ? ShareAddress(address, login.address)
+                     : IsAmong(address, login.address);
   });
   return found == logins.end() ? std::nullopt : std::optional(*found);
 }
 
 absl::StatusOr<std::string> ChooseFromFiles(
     const NamedServers& named, const std::vector<JoinString>& logins) {
-  RETURN_IF_ERROR(CheckHoldsNoSecret(named.by_user.value_or("")));
-  std::string users = CanonicalAddress(
-      named.by_user.value_or(logins.empty() ? "" : logins.back().address));
+  ASSIGN_OR_RETURN(std::string users,
+                   ParseServer(named.by_user.value_or(
+                       logins.empty() ? "" : logins.back().address)));
   if (!named.by_project) return users;
-  std::string projects = CanonicalAddress(*named.by_project);
-  RETURN_IF_ERROR(Annotate(CheckHoldsNoSecret(projects), named.project_origin));
+  absl::StatusOr<std::string> projects = ParseServer(*named.by_project);
+  RETURN_IF_ERROR(Annotate(projects.status(), named.project_origin));
   // A cloned project must not be able to send the user's results elsewhere.
-  if (projects.empty() || projects == users || LoginFor(logins, projects)) {
+  if (IsAmong(*projects, users) ||
+      std::ranges::any_of(logins, [&](const JoinString& login) {
+        return IsAmong(*projects, login.address);
+      })) {
     return projects;
   }
   return InvalidArgument(
       named.project_origin,
       ": a project can only choose a server that you use, and you haven't "
       "logged in to ",
-      Quote(projects),
+      Quote(*projects),
       "; run 'hasrun login', or set HASRUN_SERVER to the one that you want");
 }
 
 }  // namespace
 
 absl::Status ChooseServer(const NamedServers& named, ServerSettings& server) {
-  server.address = CanonicalAddress(GetVariable("HASRUN_SERVER"));
-  RETURN_IF_ERROR(CheckHoldsNoSecret(server.address));
+  ASSIGN_OR_RETURN(
+      server.address,
+      ParseServer(named.by_caller.empty() ? GetVariable("HASRUN_SERVER")
+                                          : named.by_caller));
   if (const std::string token = GetVariable("HASRUN_TOKEN");
       !absl::StripAsciiWhitespace(token).empty()) {
     return UseTokenVariable(token, server);
@@ -90,10 +117,14 @@ absl::Status ChooseServer(const NamedServers& named, ServerSettings& server) {
 }
 
 std::string CanonicalAddress(absl::string_view address) {
-  address = absl::StripAsciiWhitespace(address);
-  absl::ConsumePrefix(&address, "https://");
-  if (UsesTls(address)) absl::ConsumeSuffix(&address, "/");
-  return std::string(address);
+  const std::vector<std::string> members = SplitAddresses(address);
+  std::vector<absl::string_view> kept;
+  for (absl::string_view one : members) {
+    absl::ConsumePrefix(&one, "https://");
+    if (UsesTls(one)) absl::ConsumeSuffix(&one, "/");
+    if (std::ranges::count(kept, one) == 0) kept.push_back(one);
+  }
+  return absl::StrJoin(kept, ",");
 }
 
 }  // namespace hasrun

@@ -16,6 +16,8 @@ struct NamedServers {
   std::optional<std::string> by_project;
   // The project's file, line and key.
   std::string project_origin;
+  // If set, it stands in for HASRUN_SERVER.
+  std::string by_caller;
 };
 
 // Sets the address and the login. The first of these decides: HASRUN_SERVER,

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/src/base/paths.h"
 #include "client/src/config/directories.h"
@@ -90,6 +91,13 @@ absl::Status ApplyKey(absl::string_view key, const toml::node& node,
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> AsAddresses(const toml::node& node) {
+  if (!node.is_array()) return AsString(node);
+  std::vector<std::string> addresses;
+  RETURN_IF_ERROR(AppendStrings(node, addresses));
+  return absl::StrJoin(addresses, ",");
+}
+
 absl::Status ApplyFile(const std::string& path, Source source,
                        const Workspace& workspace, Settings& settings,
                        NamedServers& servers) {
@@ -102,7 +110,7 @@ absl::Status ApplyFile(const std::string& path, Source source,
         }
         auto& address =
             source == Source::kProject ? servers.by_project : servers.by_user;
-        ASSIGN_OR_RETURN(address, AsString(node));
+        ASSIGN_OR_RETURN(address, AsAddresses(node));
         return absl::OkStatus();
       });
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
@@ -121,9 +129,10 @@ std::string EscapeGlob(absl::string_view path) {
 
 }  // namespace
 
-absl::StatusOr<Settings> LoadSettings(const Workspace& workspace) {
+absl::StatusOr<Settings> LoadSettings(const Workspace& workspace,
+                                      const std::string& server) {
   Settings settings;
-  NamedServers servers;
+  NamedServers servers{.by_caller = server};
   if (const std::string user = JoinPath(ConfigDirectory(), "config.toml");
       access(user.c_str(), F_OK) == 0) {
     RETURN_IF_ERROR(

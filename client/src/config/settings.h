@@ -15,7 +15,7 @@
 namespace hasrun {
 
 struct ServerSettings {
-  // Empty for the private daemon.
+  // Empty for the private daemon. For a cluster, several with commas between.
   std::string address;
   // Set only for a TLS address, and only if it was issued by that server.
   std::optional<JoinString> login;
@@ -43,8 +43,10 @@ struct Settings {
 };
 
 // The environment wins over the project, and the project over the user; lists
-// add up. InvalidArgument names the file, the line and the key.
-absl::StatusOr<Settings> LoadSettings(const Workspace& workspace);
+// add up. InvalidArgument names the file, the line and the key. `server` stands
+// in for HASRUN_SERVER.
+absl::StatusOr<Settings> LoadSettings(const Workspace& workspace,
+                                      const std::string& server = "");
 
 // An `ignore` pattern as an absolute one: "~/" starts at the home directory,
 // and a relative one at `base`.

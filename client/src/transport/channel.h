@@ -10,11 +10,17 @@
 
 namespace hasrun {
 
+struct Link {
+  std::shared_ptr<grpc::Channel> channel;
+  // Its position among the server's addresses.
+  size_t member = 0;
+};
+
 // A channel that is connected now, or why there is none. It doesn't reconnect:
-// open another. Unavailable is worth another try soon; DeadlineExceeded means
-// that nothing answered.
-absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(
-    const ServerSettings& settings);
+// open another. Of several addresses it takes the first to answer, trying them
+// in a circle from the position `first`. Unavailable is worth another try soon;
+// DeadlineExceeded means that nothing answered.
+absl::StatusOr<Link> OpenChannel(const ServerSettings& settings, size_t first);
 
 }  // namespace hasrun
 

@@ -19,18 +19,19 @@
 namespace hasrun {
 
 // Makes calls to one server, with deadlines, and tries them again with back-off
-// while it is busy or restarting. Thread-safe.
+// while it is busy or restarting. Of a cluster's daemons it uses one at a time,
+// chosen at random, and moves on when that one fails. Thread-safe.
 class Connection {
  public:
   using Channel = std::shared_ptr<grpc::Channel>;
   using Attempt =
       absl::FunctionRef<absl::Status(const Channel&, grpc::ClientContext&)>;
 
-  Connection(ServerSettings settings, Activity& activity)
-      : settings_(std::move(settings)), activity_(activity) {}
+  Connection(ServerSettings settings, Activity& activity);
 
   // Repeats `attempt` while it returns Unavailable, giving each `timeout`. An
-  // attempt that moved bytes starts the patience anew.
+  // attempt that got on with a transfer starts the patience anew. One that
+  // times out is repeated once, if there is another daemon.
   absl::Status Call(absl::Duration timeout, Attempt attempt);
 
   // A single attempt, for a caller that has its own way of trying again.
@@ -65,22 +66,30 @@ class Connection {
   // Ends the calls in flight, and fails later ones, with Cancelled.
   void Cancel() ABSL_LOCKS_EXCLUDED(calls_mu_);
 
+  bool is_cluster() const { return members_ > 1; }
   const ServerSettings& settings() const { return settings_; }
   Activity& activity() const { return activity_; }
 
  private:
   absl::StatusOr<Channel> GetChannel() ABSL_LOCKS_EXCLUDED(channel_mu_);
-  void DropChannel(const Channel& channel) ABSL_LOCKS_EXCLUDED(channel_mu_);
+  // After `status`, says whether the link was at fault rather than the daemon.
+  bool DropChannel(const Channel& channel, const absl::Status& status)
+      ABSL_LOCKS_EXCLUDED(channel_mu_);
+  void ChooseAnewIfDue() ABSL_LOCKS_EXCLUDED(channel_mu_, calls_mu_);
   absl::Status TryOnce(const Channel& channel, absl::Duration timeout,
                        Attempt attempt) ABSL_LOCKS_EXCLUDED(calls_mu_);
   absl::Status NameServer(const absl::Status& status) const;
 
   const ServerSettings settings_;
+  const size_t members_;
   Activity& activity_;
   std::atomic<int64_t> patience_millis_ = 50;
 
   absl::Mutex channel_mu_;
   Channel channel_ ABSL_GUARDED_BY(channel_mu_);
+  // The address in use, or the one to try first, and when to choose another.
+  size_t member_ ABSL_GUARDED_BY(channel_mu_) = 0;
+  absl::Time choice_due_ ABSL_GUARDED_BY(channel_mu_) = absl::InfinitePast();
   absl::Mutex calls_mu_;
   absl::flat_hash_set<grpc::ClientContext*> calls_ ABSL_GUARDED_BY(calls_mu_);
   // Set once the server has rejected the token.

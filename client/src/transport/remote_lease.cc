@@ -24,6 +24,7 @@ using News = v1::LeaseResponse;
 
 // A step is kept from running, or a process from ending, for no longer.
 constexpr absl::Duration kAnswerTime = absl::Seconds(4);
+constexpr absl::Duration kFirstClaimTime = absl::Seconds(2);
 constexpr absl::Duration kEndTime = absl::Seconds(2);
 constexpr absl::Duration kWaiterPatience = absl::Seconds(30);
 // A living holder is back long before returning waiters give up on it.
@@ -102,7 +103,11 @@ class Claimant final : public Lease {
   }
 
   void KeepCalling() {
-    absl::Time give_up = absl::InfinitePast();
+    // A daemon may die with the first claim, and another take it.
+    absl::Time give_up = connection_.is_cluster()
+                             ? absl::Now() + kFirstClaimTime
+                             : absl::InfinitePast();
+    bool ever_answered = false;
     while (true) {
       const bool last_try = [&] {
         const absl::MutexLock lock(&mutex_);
@@ -115,6 +120,7 @@ class Claimant final : public Lease {
             return Converse(channel, context, answered);
           });
       if (absl::IsAborted(status)) continue;
+      ever_answered |= answered;
       if (answered) give_up = absl::Now() + kWaiterPatience;
       const absl::MutexLock lock(&mutex_);
       const bool down =
@@ -125,7 +131,8 @@ class Claimant final : public Lease {
             status.ok() ? absl::InternalError("the lease has ended") : status;
         return;
       }
-      if (!IsHolder()) claim_.set_standing(Claim::RETURNING_WAITER);
+      if (!IsHolder() && ever_answered)
+        claim_.set_standing(Claim::RETURNING_WAITER);
       mutex_.AwaitWithTimeout(absl::Condition(this, &Claimant::IsEnding),
                               kReturnPause);
     }
