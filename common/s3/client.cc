@@ -61,6 +61,35 @@ void SetBody(std::string body, S3Request& request) {
   };
 }
 
+// Zero unless both times can be read.
+absl::Duration AgeOf(const char* time, S3Response& response) {
+  absl::Time then;
+  absl::Time now;
+  return absl::ParseTime(absl::RFC3339_full, time, &then, nullptr) &&
+                 absl::ParseTime("%a, %d %b %Y %H:%M:%S GMT",
+                                 response.headers["date"], &now, nullptr)
+             ? now - then
+             : absl::ZeroDuration();
+}
+
+S3Request CompletionOf(const S3Upload& upload,
+                       const std::vector<std::string>& etags) {
+  std::string body = "<CompleteMultipartUpload>";
+  for (size_t part = 0; part < etags.size(); ++part) {
+    absl::StrAppend(
+        &body, "<Part><PartNumber>", part + 1, "</PartNumber><ETag>",
+        absl::StrReplaceAll(etags[part], {{"&", "&amp;"}, {"<", "&lt;"}}),
+        "</ETag></Part>");
+  }
+  S3Request request{"POST", upload.address, {{"uploadId", upload.id}}};
+  SetBody(body + "</CompleteMultipartUpload>", request);
+  return request;
+}
+
+absl::Status UnlessAbsent(const absl::Status& status) {
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+}
+
 // Hashes parts in order, on the thread of whichever one fills a gap.
 class OrderedHasher {
  public:
@@ -129,12 +158,20 @@ absl::Status S3Client::CheckBucket(const std::string& bucket) {
 
 absl::Status S3Client::List(const S3Address& prefix,
                             absl::FunctionRef<absl::Status(S3Object)> visit) {
+  return ListWithAges(prefix, [&](S3Object object, absl::Duration) {
+    return visit(std::move(object));
+  });
+}
+
+absl::Status S3Client::ListWithAges(
+    const S3Address& prefix,
+    absl::FunctionRef<absl::Status(S3Object, absl::Duration)> visit) {
   S3Request request{
       "GET",
       {prefix.bucket},
       {{"encoding-type", "url"}, {"list-type", "2"}, {"prefix", prefix.key}}};
   while (true) {
-    ASSIGN_OR_RETURN(const S3Response response, Send(request));
+    ASSIGN_OR_RETURN(S3Response response, Send(request));
     pugi::xml_document document;
     const bool parsed =
         document.load_buffer(response.body.data(), response.body.size());
@@ -150,7 +187,8 @@ absl::Status S3Client::List(const S3Address& prefix,
           !absl::StartsWith(object.address.key, prefix.key)) {
         return Unlike(prefix, "lists a malformed object");
       }
-      RETURN_IF_ERROR(visit(std::move(object)));
+      RETURN_IF_ERROR(visit(std::move(object),
+                            AgeOf(item.child_value("LastModified"), response)));
     }
     if (!page.child("IsTruncated").text().as_bool()) return absl::OkStatus();
     const std::string token = page.child_value("NextContinuationToken");
@@ -160,18 +198,44 @@ absl::Status S3Client::List(const S3Address& prefix,
   }
 }
 
-absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
-                            uint64_t length, const ByteSink& sink) {
-  if (length == 0) return absl::OkStatus();
-  S3Request request{"GET", object.address};
-  request.headers = {
-      {"if-match", absl::StrCat("\"", object.etag, "\"")},
-      {"range", absl::StrCat("bytes=", offset, "-", offset + length - 1)}};
-  absl::Status changed = absl::AbortedError(
-      absl::StrCat(Quote(object.address.ToString()), ": it has just changed"));
+absl::Status S3Client::ListUploads(
+    const S3Address& prefix,
+    absl::FunctionRef<absl::Status(S3Upload, absl::Duration)> visit) {
+  // MinIO would take a prefix for a whole key.
+  S3Request request{"GET", {prefix.bucket}, {{"uploads", ""}}};
+  while (true) {
+    ASSIGN_OR_RETURN(S3Response response, Send(request));
+    pugi::xml_document document;
+    const bool parsed =
+        document.load_buffer(response.body.data(), response.body.size());
+    const pugi::xml_node page = document.child("ListMultipartUploadsResult");
+    if (!parsed || !page) return Unlike(prefix, "is no listing");
+    for (const pugi::xml_node item : page.children("Upload")) {
+      S3Upload upload{{prefix.bucket, item.child_value("Key")},
+                      item.child_value("UploadId")};
+      if (upload.id.empty() ||
+          !absl::StartsWith(upload.address.key, prefix.key))
+        continue;
+      RETURN_IF_ERROR(visit(std::move(upload),
+                            AgeOf(item.child_value("Initiated"), response)));
+    }
+    if (!page.child("IsTruncated").text().as_bool()) return absl::OkStatus();
+    const HttpFields asked = request.query;
+    request.query["key-marker"] = page.child_value("NextKeyMarker");
+    request.query["upload-id-marker"] = page.child_value("NextUploadIdMarker");
+    if (request.query == asked) return Unlike(prefix, "leads to no next page");
+  }
+}
+
+absl::StatusOr<S3Response> S3Client::SendForRange(S3Request request,
+                                                  uint64_t offset,
+                                                  uint64_t length,
+                                                  const ByteSink& sink,
+                                                  uint64_t& received_bytes) {
+  request.headers["range"] =
+      absl::StrCat("bytes=", offset, "-", offset + length - 1);
   // libcurl hands over 16 KiB at a time, which would make for slow writes.
   constexpr size_t kGatheredBytes = 256 * limits::kKiB;
-  uint64_t received_bytes = 0;
   std::string gathered;
   request.sink = [&](uint64_t at, absl::string_view bytes) {
     if (at == 0) gathered.clear();
@@ -187,8 +251,46 @@ absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
     gathered.clear();
     return taken;
   };
-  absl::StatusOr<S3Response> response = Send(request);
-  if (absl::IsNotFound(response.status())) return changed;
+  ASSIGN_OR_RETURN(S3Response response, Send(request));
+  if (!gathered.empty())
+    RETURN_IF_ERROR(sink(offset + received_bytes - gathered.size(), gathered));
+  return response;
+}
+
+absl::StatusOr<uint64_t> S3Client::ReadRange(const S3Address& address,
+                                             uint64_t offset, uint64_t length,
+                                             const ByteSink& sink) {
+  uint64_t received_bytes = 0;
+  ASSIGN_OR_RETURN(
+      S3Response response,
+      SendForRange({"GET", address}, offset, length, sink, received_bytes));
+  const std::string& range = response.headers["content-range"];
+  // A range that covers the object may be answered as if none had been asked.
+  uint64_t size_bytes = received_bytes;
+  if ((range.empty() ? offset > 0
+                     : !absl::SimpleAtoi(range.substr(range.find('/') + 1),
+                                         &size_bytes)) ||
+      offset + received_bytes != std::min(offset + length, size_bytes)) {
+    return Unlike(address, "is not the range that was asked for");
+  }
+  return size_bytes;
+}
+
+absl::Status S3Client::Read(const S3Object& object, uint64_t offset,
+                            uint64_t length, const ByteSink& sink) {
+  if (length == 0) return absl::OkStatus();
+  absl::Status changed = absl::AbortedError(
+      absl::StrCat(Quote(object.address.ToString()), ": it has just changed"));
+  uint64_t received_bytes = 0;
+  absl::StatusOr<S3Response> response =
+      SendForRange({"GET",
+                    object.address,
+                    {},
+                    {{"if-match", absl::StrCat("\"", object.etag, "\"")}}},
+                   offset, length, sink, received_bytes);
+  if (absl::IsNotFound(response.status()) ||
+      absl::IsOutOfRange(response.status()))
+    return changed;
   RETURN_IF_ERROR(response.status());
   // Not every store heeds the condition.
   return received_bytes == length &&
@@ -229,54 +331,91 @@ absl::StatusOr<S3Object> S3Client::Upload(const S3Address& address,
                         replaced_etag));
     return ObjectOf(address, response, size_bytes);
   }
-  S3Request begin{"POST", address, {{"uploads", ""}}};
-  SetBody("", begin);
-  ASSIGN_OR_RETURN(const S3Response begun, Send(begin));
-  const std::string upload_id = FieldOf(begun, "UploadId");
-  if (upload_id.empty()) return Unlike(address, "names no upload");
+  ASSIGN_OR_RETURN(const S3Upload upload, BeginUpload(address));
   absl::StatusOr<S3Response> completed =
-      UploadParts(address, upload_id, size_bytes, source, replaced_etag);
+      UploadParts(upload, size_bytes, source, replaced_etag);
   if (completed.ok()) return ObjectOf(address, *completed, size_bytes);
-  // Abandoned parts are billed. This deletes no object.
-  Send({.method = "DELETE",
-        .address = address,
-        .query = {{"uploadId", upload_id}},
-        .cleanup = true})
-      .IgnoreError();
+  // Abandoned parts are billed.
+  AbortUpload(upload).IgnoreError();
   return completed.status();
 }
 
 absl::StatusOr<S3Response> S3Client::UploadParts(
-    const S3Address& address, const std::string& upload_id, uint64_t size_bytes,
-    const ByteSource& source, const std::string& replaced_etag) {
+    const S3Upload& upload, uint64_t size_bytes, const ByteSource& source,
+    const std::string& replaced_etag) {
   const uint64_t part_bytes =
       std::max(kPartBytes, PartsOf(size_bytes, kMostParts));
   std::vector<std::string> etags(PartsOf(size_bytes, part_bytes));
   RETURN_IF_ERROR(ParallelFor(etags.size(), kPartsAtOnce, [&](size_t part) {
     const uint64_t offset = part * part_bytes;
     ASSIGN_OR_RETURN(
-        S3Response response,
-        Send({"PUT",
-              address,
-              {{"partNumber", absl::StrCat(part + 1)}, {"uploadId", upload_id}},
-              {},
-              [&](uint64_t at, absl::Span<char> buffer) {
-                return source(offset + at, buffer);
-              },
-              std::min(part_bytes, size_bytes - offset)}));
-    etags[part] = response.headers["etag"];
+        etags[part],
+        PutPart(upload, part, std::min(part_bytes, size_bytes - offset),
+                [&](uint64_t at, absl::Span<char> buffer) {
+                  return source(offset + at, buffer);
+                }));
     return absl::OkStatus();
   }));
-  std::string body = "<CompleteMultipartUpload>";
-  for (size_t part = 0; part < etags.size(); ++part) {
-    absl::StrAppend(
-        &body, "<Part><PartNumber>", part + 1, "</PartNumber><ETag>",
-        absl::StrReplaceAll(etags[part], {{"&", "&amp;"}, {"<", "&lt;"}}),
-        "</ETag></Part>");
-  }
-  S3Request complete{"POST", address, {{"uploadId", upload_id}}};
-  SetBody(body + "</CompleteMultipartUpload>", complete);
-  return SendIfUnchanged(std::move(complete), replaced_etag);
+  return SendIfUnchanged(CompletionOf(upload, etags), replaced_etag);
+}
+
+absl::Status S3Client::Put(const S3Address& address, uint64_t size_bytes,
+                           const ByteSource& source) {
+  return Send({"PUT", address, {}, {}, source, size_bytes}).status();
+}
+
+absl::Status S3Client::Delete(const S3Address& address) {
+  return UnlessAbsent(Send({"DELETE", address}).status());
+}
+
+absl::StatusOr<S3Upload> S3Client::BeginUpload(const S3Address& address) {
+  S3Request request{"POST", address, {{"uploads", ""}}};
+  SetBody("", request);
+  ASSIGN_OR_RETURN(const S3Response response, Send(request));
+  S3Upload upload{address, FieldOf(response, "UploadId")};
+  if (upload.id.empty()) return Unlike(address, "names no upload");
+  return upload;
+}
+
+absl::StatusOr<std::string> S3Client::PutPart(const S3Upload& upload,
+                                              size_t part, uint64_t size_bytes,
+                                              const ByteSource& source) {
+  ASSIGN_OR_RETURN(
+      S3Response response,
+      Send({"PUT",
+            upload.address,
+            {{"partNumber", absl::StrCat(part + 1)}, {"uploadId", upload.id}},
+            {},
+            source,
+            size_bytes}));
+  return response.headers["etag"];
+}
+
+absl::Status S3Client::CompleteUpload(const S3Upload& upload,
+                                      const std::vector<std::string>& etags) {
+  return Send(CompletionOf(upload, etags)).status();
+}
+
+absl::Status S3Client::AbortUpload(const S3Upload& upload) {
+  return UnlessAbsent(Send({.method = "DELETE",
+                            .address = upload.address,
+                            .query = {{"uploadId", upload.id}},
+                            .cleanup = true})
+                          .status());
+}
+
+absl::StatusOr<std::string> S3Client::GetText(const S3Address& address) {
+  ASSIGN_OR_RETURN(S3Response response, Send({"GET", address}));
+  return std::move(response.body);
+}
+
+absl::Status S3Client::PutText(const S3Address& address, std::string text,
+                               Existing existing) {
+  S3Request request{"PUT", address};
+  SetBody(std::move(text), request);
+  return (existing == Existing::kKeep ? SendIfUnchanged(std::move(request), "")
+                                      : Send(request))
+      .status();
 }
 
 absl::StatusOr<S3Response> S3Client::Send(const S3Request& request) {

@@ -29,6 +29,10 @@ struct S3Config {
   bool virtual_hosts = false;
   std::string ca_bundle;
   int attempts = 5;
+  // An attempt fails if no byte moves for this long.
+  absl::Duration stall = absl::Seconds(60);
+  // No attempt follows one that failed this long after the first failure.
+  absl::Duration patience = absl::InfiniteDuration();
 
   S3Credentials credentials;
   // If set, a shell command that gives the credentials instead.

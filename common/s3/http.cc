@@ -21,9 +21,8 @@ namespace {
 
 // NOLINTBEGIN(google-runtime-int): libcurl's options are longs.
 constexpr long kConnectSeconds = 10;
-constexpr long kStalledSeconds = 60;
 constexpr long kBufferBytes = 512 * limits::kKiB;
-using StatusCode = long;
+using CurlLong = long;
 // NOLINTEND(google-runtime-int)
 constexpr size_t kResponseBytes = 64 * limits::kMiB;
 
@@ -69,7 +68,7 @@ struct Exchange {
   }
 
   static size_t Take(char* data, size_t, size_t count, Exchange* self) {
-    StatusCode status = 0;
+    CurlLong status = 0;
     curl_easy_getinfo(self->handle, CURLINFO_RESPONSE_CODE, &status);
     if (self->request.sink && status / 100 == 2) {
       self->failure = self->request.sink(self->received_bytes, {data, count});
@@ -123,7 +122,7 @@ struct Exchange {
                   : absl::StatusCode::kUnavailable,
           Printable(error[0] != 0 ? error.data() : curl_easy_strerror(code))};
     }
-    StatusCode status = 0;
+    CurlLong status = 0;
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
     response.status = status;
     for (curl_header* header = nullptr;
@@ -141,10 +140,11 @@ void SetConnectionOptions(CURL* handle, const S3Config& config) {
   // A key may hold "/../".
   curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(handle, CURLOPT_HTTP_VERSION,
-                   StatusCode{CURL_HTTP_VERSION_1_1});
+                   CurlLong{CURL_HTTP_VERSION_1_1});
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, kStalledSeconds);
+  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME,
+                   CurlLong{absl::ToInt64Seconds(config.stall)});
   curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, kBufferBytes);
   curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "hasrun");
@@ -184,6 +184,7 @@ absl::Status StatusOf(const S3Response& response, bool anonymous) {
                     "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
                   : "check your AWS credentials and the bucket's policy"));
   }
+  if (status == 416) return absl::OutOfRangeError(said);
   if (status == 501) return absl::UnimplementedError(said);
   const bool passing = status / 100 == 2 || status >= 500 || status == 408 ||
                        status == 429 || code == "RequestTimeout" ||
@@ -215,6 +216,7 @@ absl::StatusOr<S3Response> S3Http::Send(const S3Request& request) {
   }();
   bool redirected = false;
   absl::Duration pause = absl::Milliseconds(100);
+  absl::Time give_up = absl::InfiniteFuture();
   for (int attempt = 1;; ++attempt) {
     if (cancelled_ && !request.cleanup) {
       return absl::CancelledError("interrupted");
@@ -229,7 +231,9 @@ absl::StatusOr<S3Response> S3Http::Send(const S3Request& request) {
       regions_[bucket] = region = actual;
       continue;
     }
-    if (!absl::IsUnavailable(status) || attempt >= config_.attempts) {
+    give_up = std::min(give_up, absl::Now() + config_.patience);
+    if (!absl::IsUnavailable(status) || attempt >= config_.attempts ||
+        absl::Now() >= give_up) {
       return status;
     }
     absl::SleepFor(pause *
