@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "server/": ("proto/",),
     "server/admin/": ("proto/", "server/blobs/", "server/cache/", "server/index/"),
     "server/auth/": ("proto/", "server/index/", "server/log/"),
-    "server/blobs/": ("proto/", "server/metrics/"),
+    "server/blobs/": ("proto/", "server/log/", "server/metrics/"),
     "server/cache/": ("proto/", "server/blobs/", "server/index/", "server/log/", "server/metrics/"),
     "server/index/": ("proto/", "server/metrics/"),
     "server/log/": (),

@@ -22,8 +22,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
   options.rpc.audit_log_path = options.AuditLogPath();
   RETURN_IF_ERROR(RpcServer::CheckOptions(options.rpc));
   std::unique_ptr<Daemon> daemon(new Daemon);
-  ASSIGN_OR_RETURN(daemon->store_,
-                   Store::Open(options.directory, options.cache));
+  ASSIGN_OR_RETURN(daemon->store_, Store::Open(options.directory, options.cache,
+                                               options.backends));
   daemon->tokens_ = std::make_unique<Tokens>(daemon->cache().storage.index,
                                              options.cache.clock);
   RETURN_IF_ERROR(daemon->tokens_->Load());

@@ -6,9 +6,11 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "server/backends.h"
 #include "server/config/config_file.h"
 #include "server/config/init.h"
 #include "server/log/log.h"
+#include "server/migrate.h"
 #include "server/process.h"
 #include "server/restore.h"
 
@@ -96,6 +98,20 @@ int Main(int argc, char** argv) {
   restore.add_flag_callback(
       "--keep-tokens", [&] { tokens = OldTokens::kKeep; },
       "Accept the backup's tokens, even those that were revoked since");
+  CLI::App& migrate =
+      *app.add_subcommand(
+              "migrate", "Copy a single daemon's store into this one, and exit")
+           ->fallthrough();
+  std::string source;
+  migrate
+      .add_option("--from", source, "Its data directory, which is only read")
+      ->required()
+      ->type_name("DIR");
+  const CLI::App& adopt =
+      *app.add_subcommand(
+              "adopt",
+              "Give the bucket to an index that was restored, and exit")
+           ->fallthrough();
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
@@ -107,8 +123,10 @@ int Main(int argc, char** argv) {
   if (!options.ok()) return Fail(options.status());
   SetLogFormat(options->log_format);
   const absl::Status status =
-      restore.parsed() ? RestoreBackup(backup, options->directory, tokens)
-                       : RunDaemon(*options);
+      restore.parsed()   ? RestoreBackup(backup, options->directory, tokens)
+      : migrate.parsed() ? MigrateStore(source, *options)
+      : adopt.parsed()   ? Adopt(*options)
+                         : RunDaemon(*options);
   return status.ok() ? 0 : Fail(status);
 }
 

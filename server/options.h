@@ -4,11 +4,17 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "server/blobs/bucket/options.h"
 #include "server/cache/options.h"
 #include "server/log/log.h"
 #include "server/rpc/options.h"
 
 namespace hasrun {
+
+// What a store keeps elsewhere than in its data directory.
+struct Backends {
+  BucketOptions bucket;
+};
 
 // All that can be set about a daemon.
 struct DaemonOptions {
@@ -23,6 +29,7 @@ struct DaemonOptions {
   // With no address, it listens on `socket` in the directory.
   RpcOptions rpc;
   CacheOptions cache;
+  Backends backends;
   // HOST:PORT; empty for none.
   std::string metrics_address;
   LogFormat log_format = LogFormat::kText;

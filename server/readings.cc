@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/version.h"
+#include "server/blobs/bucket/bucket_blob_store.h"
 #include "server/cache/cache.h"
 
 namespace hasrun {
@@ -51,7 +52,8 @@ void ReadCounters(const Counters& counters, Scrape& scrape) {
 }
 
 void ReadSpace(Storage& storage, const std::string& directory, Scrape& scrape) {
-  constexpr char kSizeHelp[] = "What the store takes on disk.";
+  constexpr char kSizeHelp[] =
+      "What the store takes, on disk or in its bucket.";
   if (const auto usage = storage.index.ReadUsage(); usage.ok()) {
     scrape.Gauge("entries", "Results in the store.", usage->entries);
     scrape.Gauge("blobs", "Blobs in the store.", usage->blobs);
@@ -67,6 +69,29 @@ void ReadSpace(Storage& storage, const std::string& directory, Scrape& scrape) {
     scrape.Gauge("disk_free_bytes", "Free space on the store's disk.",
                  disk.f_bavail * disk.f_frsize);
   }
+}
+
+void ReadBucket(const BucketReadings& bucket, Scrape& scrape) {
+  scrape.Gauge("bucket_usable",
+               "1 while the bucket answers and is this store's.",
+               bucket.usable ? 1 : 0);
+  scrape.Counter("bucket_failures_total", "Requests that failed for good.",
+                 bucket.failures);
+  scrape.Counter("bucket_uploaded_bytes_total", "Sent to the bucket.",
+                 bucket.uploaded_bytes);
+  scrape.Counter("bucket_downloaded_bytes_total", "Fetched from the bucket.",
+                 bucket.downloaded_bytes);
+  scrape.Gauge("bucket_waiting_deletions",
+               "Objects that are yet to be deleted.", bucket.waiting_deletions);
+  scrape.Gauge("bucket_cache_bytes", "What the local cache takes.",
+               bucket.cache_bytes);
+  scrape.Gauge("bucket_cache_limit_bytes", "The setting bucket_cache.",
+               bucket.cache_limit_bytes);
+  scrape.Counter("bucket_cache_hit_bytes_total", "Read from the local cache.",
+                 bucket.cache_hit_bytes);
+  scrape.Counter("bucket_cache_damaged_total",
+                 "Pieces in the local cache that failed their checksum.",
+                 bucket.damaged_pieces);
 }
 
 void ReadLeases(const Leases::Totals& leases, Scrape& scrape) {
@@ -121,6 +146,10 @@ void ReadProcess(absl::Time started,
 void ReadCache(Cache& cache, const std::string& directory, Scrape& scrape) {
   ReadCounters(cache.storage.counters, scrape);
   ReadSpace(cache.storage, directory, scrape);
+  if (const auto* bucket =
+          dynamic_cast<const BucketBlobStore*>(&cache.storage.blob_store)) {
+    ReadBucket(bucket->Readings(), scrape);
+  }
   ReadLeases(cache.leases.totals(), scrape);
   ReadNamespaces(cache, scrape);
   for (const auto& [name, value] : cache.storage.index.Health()) {

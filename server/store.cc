@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "common/status.h"
-#include "server/blobs/file_blob_store.h"
+#include "server/admin/migration.h"
+#include "server/backends.h"
 #include "server/blobs/sync.h"
-#include "server/index/rocks_index.h"
 
 namespace hasrun {
 namespace {
@@ -15,17 +15,24 @@ constexpr const char* kTidyMarker = "/tidy";
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(
-    const std::string& directory, const CacheOptions& options) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
+                                                   const CacheOptions& options,
+                                                   const Backends& backends) {
   ASSIGN_OR_RETURN(DataDirectory held, DataDirectory::Open(directory));
   const std::string path = held.path();
   std::unique_ptr<Store> store(new Store(std::move(held)));
-  RETURN_IF_ERROR(MakeSyncedDirectory(path + "/index"));
-  ASSIGN_OR_RETURN(
-      store->index_,
-      OpenRocksIndex(path + "/index",
-                     {.store_bytes = options.eviction.max_size_bytes}));
-  ASSIGN_OR_RETURN(store->blob_store_, OpenFileBlobStore(path));
+  ASSIGN_OR_RETURN(store->index_,
+                   OpenIndex(store->directory_, options.eviction, backends));
+  ASSIGN_OR_RETURN(const auto migration,
+                   store->index_->ReadSettings(SettingsTable::kMigration));
+  if (migration.contains(kUnfinishedRow)) {
+    return FailedPrecondition(
+        "a migration into this store is unfinished; run 'hasrund migrate' "
+        "again");
+  }
+  ASSIGN_OR_RETURN(store->blob_store_,
+                   OpenBlobStore(*store->index_, store->directory_,
+                                 options.eviction, backends));
   store->cache_ =
       std::make_unique<Cache>(*store->index_, *store->blob_store_, options);
   RETURN_IF_ERROR(store->cache_->namespaces.Load());

@@ -8,15 +8,18 @@
 #include "server/cache/cache.h"
 #include "server/cache/housekeeper.h"
 #include "server/data_directory.h"
+#include "server/options.h"
 
 namespace hasrun {
 
-// The cache in one data directory: RocksDB for its index, files for its blobs.
+// The cache of one daemon. By default all of it is in the data directory:
+// RocksDB for its index, files for its blobs.
 class Store {
  public:
   // Fails as DataDirectory::Open does. Scans nothing.
   static absl::StatusOr<std::unique_ptr<Store>> Open(
-      const std::string& directory, const CacheOptions& options);
+      const std::string& directory, const CacheOptions& options,
+      const Backends& backends = {});
   ~Store();
 
   Cache& cache() { return *cache_; }

@@ -42,6 +42,13 @@ absl::StatusOr<v1::BackupResponse> CopyBlobs(BlobStore& source,
   ASSIGN_OR_RETURN(const auto index,
                    OpenRocksIndex(directory + "/index", {kCacheBytes}));
   ASSIGN_OR_RETURN(const auto target, OpenFileBlobStore(directory));
+  // Its blobs are files, wherever the original's are.
+  ASSIGN_OR_RETURN(const auto rows,
+                   index->ReadSettings(SettingsTable::kBucket));
+  for (const auto& [key, value] : rows) {
+    RETURN_IF_ERROR(
+        index->WriteSetting(SettingsTable::kBucket, key, std::nullopt));
+  }
   Cache reading(*index, source, {});
   std::vector<StoredBlob> damaged;
   absl::Status status;

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -15,10 +17,24 @@ namespace hasrun {
 // Names one upload's copy of a blob. No name is used twice, so a late delete
 // can't hit a new upload.
 struct CopyName {
+  static CopyName New(const Digest& digest);
+  // "HASH-SIZE-ID"
+  static std::optional<CopyName> Parse(absl::string_view text);
+  std::string ToString() const;
+
+  // No copy is longer.
+  uint64_t most_bytes() const {
+    return digest.size_bytes() + digest.size_bytes() / 100;
+  }
+
   Digest digest;
   uint64_t copy_id = 0;
 
   friend bool operator==(const CopyName&, const CopyName&) = default;
+  template <typename State>
+  friend State AbslHashValue(State state, const CopyName& name) {
+    return State::combine(std::move(state), name.digest, name.copy_id);
+  }
 };
 
 // For one thread at a time. Destroying it before Commit discards the bytes.
@@ -32,7 +48,7 @@ class BlobWriter {
   virtual absl::Status Commit() = 0;
 };
 
-// Goes on working if its copy is removed. For one thread at a time.
+// Goes on working if this store removes its copy. For one thread at a time.
 class BlobReader {
  public:
   virtual ~BlobReader() = default;
@@ -45,11 +61,16 @@ class BlobReader {
 
 // The disk of this machine that a blob store uses.
 struct LocalDisk {
+  uint64_t DefaultMinFreeBytes() const;
+
   uint64_t size_bytes = 0;
   uint64_t free_bytes = 0;
   // What the store takes of it besides its copies.
   uint64_t overhead_bytes = 0;
 };
+
+// Without overhead.
+absl::StatusOr<LocalDisk> MeasureLocalDisk(const std::string& directory);
 
 // Copies of large blobs, as opaque bytes: a copy may be compressed, so it may
 // be shorter than its digest says or up to 1% longer, and its size is known
@@ -65,6 +86,11 @@ class BlobStore {
   // nothing about the copy.
   virtual absl::StatusOr<std::unique_ptr<BlobReader>> Open(
       const CopyName& name, uint64_t size_bytes) = 0;
+  // The same, past any cache: for checking that the copy itself is sound.
+  virtual absl::StatusOr<std::unique_ptr<BlobReader>> OpenOriginal(
+      const CopyName& name, uint64_t size_bytes) {
+    return Open(name, size_bytes);
+  }
   // Removes a copy, finished or not. OK if it is absent.
   virtual absl::Status Remove(const CopyName& name) = 0;
   // Removes a damaged copy, but keeps its bytes for an operator to look at.
@@ -72,6 +98,8 @@ class BlobStore {
   // Deletes what was set aside.
   virtual absl::Status DiscardSetAside() = 0;
   virtual absl::StatusOr<LocalDisk> MeasureDisk() = 0;
+  // If so, the copies take none of that disk, and listing them is slow.
+  virtual bool in_bucket() const { return false; }
   // Visits every copy, unfinished ones too, a batch at a time.
   virtual absl::Status List(
       absl::FunctionRef<absl::Status(absl::Span<const CopyName>)> visit) = 0;

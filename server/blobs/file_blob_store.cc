@@ -1,16 +1,12 @@
 #include "server/blobs/file_blob_store.h"
 
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
 #include "common/files.h"
 #include "common/limits.h"
@@ -20,24 +16,6 @@
 
 namespace hasrun {
 namespace {
-
-std::string FileName(const CopyName& name) {
-  return absl::StrCat(name.digest.hash().ToString(), "-",
-                      name.digest.size_bytes(), "-",
-                      absl::Hex(name.copy_id, absl::kZeroPad16));
-}
-
-std::optional<CopyName> ParseFileName(absl::string_view file_name) {
-  const std::vector<absl::string_view> parts = absl::StrSplit(file_name, '-');
-  CopyName name;
-  if (parts.size() != 3 || !absl::SimpleHexAtoi(parts[2], &name.copy_id)) {
-    return std::nullopt;
-  }
-  const auto digest = Digest::Parse(absl::StrCat(parts[0], "/", parts[1]));
-  if (!digest.ok()) return std::nullopt;
-  name.digest = *digest;
-  return name;
-}
 
 absl::Status Unlink(const std::string& path) {
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
@@ -50,7 +28,9 @@ class FileReader final : public BlobReader {
       : file_(std::move(file)), path_(std::move(path)) {}
 
   absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
-    const absl::StatusOr<size_t> count = ReadAt(file_.get(), offset, buffer);
+    absl::StatusOr<size_t> count = ReadAt(file_.get(), offset, buffer);
+    // DataLoss withdraws entries, pinned ones too: a passing error must not.
+    if (!count.ok()) count = ReadAt(file_.get(), offset, buffer);
     if (count.ok() && *count == buffer.size()) return absl::OkStatus();
     return absl::DataLossError(absl::StrCat(
         Quote(path_), ": ",
@@ -111,7 +91,7 @@ class FileBlobStore final : public BlobStore {
   absl::Status SetAside(const CopyName& name) override {
     RETURN_IF_ERROR(hasrun::MakeDirectories(damaged_, 0700));
     const std::string path = BlobPath(name);
-    const std::string aside = absl::StrCat(damaged_, "/", FileName(name));
+    const std::string aside = absl::StrCat(damaged_, "/", name.ToString());
     if (rename(path.c_str(), aside.c_str()) == 0 || errno == ENOENT) {
       return absl::OkStatus();
     }
@@ -123,14 +103,10 @@ class FileBlobStore final : public BlobStore {
   }
 
   absl::StatusOr<LocalDisk> MeasureDisk() override {
-    struct statvfs disk;
-    if (statvfs(directory_.c_str(), &disk) != 0) {
-      return ERRNO_ERROR("measuring ", Quote(directory_));
-    }
-    return LocalDisk{disk.f_blocks * disk.f_frsize,
-                     disk.f_bavail * disk.f_frsize,
-                     ShallowDiskBytes(directory_) + ShallowDiskBytes(blobs_) +
-                         ShallowDiskBytes(damaged_)};
+    ASSIGN_OR_RETURN(LocalDisk disk, MeasureLocalDisk(directory_));
+    disk.overhead_bytes = ShallowDiskBytes(directory_) +
+                          ShallowDiskBytes(blobs_) + ShallowDiskBytes(damaged_);
+    return disk;
   }
 
   absl::Status List(absl::FunctionRef<absl::Status(absl::Span<const CopyName>)>
@@ -147,7 +123,7 @@ class FileBlobStore final : public BlobStore {
       RETURN_IF_ERROR(file_names.status());
       std::vector<CopyName> names;
       for (const std::string& file_name : *file_names) {
-        if (auto name = ParseFileName(file_name)) names.push_back(*name);
+        if (auto name = CopyName::Parse(file_name)) names.push_back(*name);
       }
       RETURN_IF_ERROR(visit(names));
     }
@@ -174,10 +150,10 @@ class FileBlobStore final : public BlobStore {
                         name.digest.hash().ToString().substr(0, 2));
   }
   std::string BlobPath(const CopyName& name) const {
-    return absl::StrCat(ShardPath(name), "/", FileName(name));
+    return absl::StrCat(ShardPath(name), "/", name.ToString());
   }
   std::string UploadPath(const CopyName& name) const {
-    return absl::StrCat(uploads_, "/", FileName(name));
+    return absl::StrCat(uploads_, "/", name.ToString());
   }
 
   const std::string directory_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "server/log/log.h"
 
@@ -104,6 +105,15 @@ absl::Status Blobs::Write(const Scope& scope,
 
 absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
   if (!absl::IsDataLoss(status)) return status;
+  if (storage_.blob_store.in_bucket()) {
+    // An object doesn't wait for the readers of another daemon.
+    ASSIGN_OR_RETURN(const auto current,
+                     storage_.index.FindBlobs({}, {blob.digest}));
+    if (current[0] != blob) {
+      return absl::UnavailableError(
+          "the blob was replaced or evicted while it was read; try again");
+    }
+  }
   const absl::Status withdrawn =
       copies_.Withdraw(blob, status.message()).status();
   if (!withdrawn.ok()) Log(Severity::kError, withdrawn.message());
@@ -113,8 +123,9 @@ absl::Status Blobs::Notice(const StoredBlob& blob, const absl::Status& status) {
 }
 
 absl::StatusOr<std::unique_ptr<CopyReader>> Blobs::OpenCopy(
-    const StoredBlob& blob) {
-  if (blob.store == StoredBlob::Store::kBlobStore) return copies_.Open(blob);
+    const StoredBlob& blob, Copies::From from) {
+  if (blob.store == StoredBlob::Store::kBlobStore)
+    return copies_.Open(blob, from);
   ASSIGN_OR_RETURN(auto contents, storage_.index.ReadSmallBlobs({&blob, 1}));
   if (contents[0].size() != blob.digest.size_bytes()) return SmallBlobLost();
   return ReaderOf(std::move(contents[0]));
@@ -135,7 +146,7 @@ absl::StatusOr<std::unique_ptr<CopyReader>> Blobs::Open(const Scope& scope,
     }
     if (found[0] == tried) return Notice(*tried, failure);
     tried = found[0];
-    auto reader = OpenCopy(*tried);
+    auto reader = OpenCopy(*tried, Copies::From::kAnyCache);
     if (reader.ok()) {
       (*reader)->set_watcher([this, blob = *tried](const absl::Status& status) {
         return Notice(blob, status);
@@ -159,24 +170,28 @@ absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::Read(
   ASSIGN_OR_RETURN(auto small_bytes, storage_.index.ReadSmallBlobs(small));
   auto next_small = small_bytes.begin();
   std::vector<std::optional<std::string>> contents(digests.size());
+  std::vector<size_t> unread;
   for (size_t i = 0; i < digests.size(); ++i) {
     if (!found[i] && !digests[i].empty()) continue;
     std::string& bytes = contents[i].emplace();
     if (found[i] && found[i]->store == StoredBlob::Store::kIndex) {
       bytes = std::move(*next_small++);
     }
-    if (bytes.size() == digests[i].size_bytes()) continue;
-    bytes.resize(digests[i].size_bytes());
-    const auto reader = Open(scope, digests[i]);
-    const absl::Status status = reader.ok()
-                                    ? (*reader)->Read(0, absl::MakeSpan(bytes))
-                                    : reader.status();
-    if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
-      contents[i].reset();
-    } else {
-      RETURN_IF_ERROR(status);
-    }
+    if (bytes.size() != digests[i].size_bytes()) unread.push_back(i);
   }
+  RETURN_IF_ERROR(
+      ParallelFor(unread.size(), copies_.at_once(), [&](size_t turn) {
+        const size_t i = unread[turn];
+        contents[i]->resize(digests[i].size_bytes());
+        const auto reader = Open(scope, digests[i]);
+        absl::Status status =
+            reader.ok() ? (*reader)->Read(0, absl::MakeSpan(*contents[i]))
+                        : reader.status();
+        if (!absl::IsNotFound(status) && !absl::IsDataLoss(status))
+          return status;
+        contents[i].reset();
+        return absl::OkStatus();
+      }));
   return contents;
 }
 

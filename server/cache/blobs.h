@@ -64,7 +64,8 @@ class Blobs {
       const Scope& scope, absl::Span<const Digest> digests);
 
   // These two return DataLoss if the copy is damaged, but withdraw nothing.
-  absl::StatusOr<std::unique_ptr<CopyReader>> OpenCopy(const StoredBlob& blob);
+  absl::StatusOr<std::unique_ptr<CopyReader>> OpenCopy(
+      const StoredBlob& blob, Copies::From from = Copies::From::kOriginal);
   // Verifies the copy, and passes on its bytes as they are stored. They count
   // only after OK.
   absl::Status ReadThrough(const StoredBlob& blob, CopyReader::Take take);

@@ -1,18 +1,15 @@
 #include "server/cache/copies.h"
 
-#include <cstring>
 #include <utility>
 
-#include "common/files.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "server/log/log.h"
 
 namespace hasrun {
 
 Copies::Pending::Pending(Copies& copies, const Digest& digest)
-    : copies_(copies), name_{digest} {
-  std::memcpy(&name_.copy_id, RandomBytes(sizeof name_.copy_id).data(),
-              sizeof name_.copy_id);
+    : copies_(copies), name_(CopyName::New(digest)) {
   const absl::MutexLock lock(&copies_.mutex_);
   copies_.pending_ids_.insert(name_.copy_id);
 }
@@ -32,11 +29,14 @@ absl::StatusOr<std::unique_ptr<Copies::Pending>> Copies::Create(
   return pending;
 }
 
-absl::StatusOr<std::unique_ptr<CopyReader>> Copies::Open(
-    const StoredBlob& blob) {
+absl::StatusOr<std::unique_ptr<CopyReader>> Copies::Open(const StoredBlob& blob,
+                                                         From from) {
+  BlobStore& store = storage_.blob_store;
+  const CopyName name{blob.digest, blob.copy_id};
   ASSIGN_OR_RETURN(auto stored,
-                   storage_.blob_store.Open({blob.digest, blob.copy_id},
-                                            blob.stored_bytes()));
+                   from == From::kOriginal
+                       ? store.OpenOriginal(name, blob.stored_bytes())
+                       : store.Open(name, blob.stored_bytes()));
   return CopyReader::Open(std::move(stored), blob.digest.size_bytes(),
                           blob.packed_bytes);
 }
@@ -60,7 +60,7 @@ absl::StatusOr<NewBlob> Copies::Commit(std::unique_ptr<Pending>& copy) {
 
 absl::StatusOr<std::unique_ptr<Copies::Pending>> Copies::Rewrite(
     const StoredBlob& blob) {
-  ASSIGN_OR_RETURN(const auto reader, Open(blob));
+  ASSIGN_OR_RETURN(const auto reader, Open(blob, From::kAnyCache));
   ASSIGN_OR_RETURN(auto copy, Create(blob.digest, Link::kPresumedSlow));
   RETURN_IF_ERROR(reader->ReadVerified(
       blob.digest,
@@ -72,15 +72,16 @@ absl::Status Copies::Add(const std::string& namespace_name,
                          absl::Span<std::unique_ptr<Pending>> copies,
                          std::vector<NewBlob> small, Durability durability) {
   std::vector<NewBlob> blobs = std::move(small);
-  absl::Status status;
-  for (std::unique_ptr<Pending>& copy : copies) {
-    const absl::StatusOr<NewBlob> blob = Commit(copy);
-    status = blob.status();
-    if (!status.ok()) break;
-    blobs.push_back(*blob);
-    storage_.counters.bytes_saved_storing +=
-        blob->digest.size_bytes() - copy->writer().stored_bytes();
-  }
+  const size_t first = blobs.size();
+  blobs.resize(first + copies.size());
+  const absl::Status status =
+      ParallelFor(copies.size(), at_once(), [&](size_t i) {
+        ASSIGN_OR_RETURN(blobs[first + i], Commit(copies[i]));
+        storage_.counters.bytes_saved_storing +=
+            blobs[first + i].digest.size_bytes() -
+            copies[i]->writer().stored_bytes();
+        return absl::OkStatus();
+      });
   // The rows go last: a crash then leaves a stray file, never a false hit.
   const auto replaced =
       status.ok() ? storage_.index.AddBlobs(namespace_name, blobs,

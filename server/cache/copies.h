@@ -34,18 +34,24 @@ class Copies {
     std::unique_ptr<CopyWriter> writer_;
   };
 
+  enum class From { kOriginal, kAnyCache };
+
   explicit Copies(Storage& storage) : storage_(storage) {}
 
   absl::StatusOr<std::unique_ptr<Pending>> Create(const Digest& digest,
                                                   Link link);
   // DataLoss if the copy, which is in the blob store, is damaged.
-  absl::StatusOr<std::unique_ptr<CopyReader>> Open(const StoredBlob& blob);
+  absl::StatusOr<std::unique_ptr<CopyReader>> Open(const StoredBlob& blob,
+                                                   From from);
 
   // Commits `copies`, then indexes and holds them and `small`. All are
   // verified.
   absl::Status Add(const std::string& namespace_name,
                    absl::Span<std::unique_ptr<Pending>> copies,
                    std::vector<NewBlob> small, Durability durability);
+
+  // How many copies of one batch to work on together.
+  size_t at_once() const { return storage_.blob_store.in_bucket() ? 16 : 1; }
 
   // Deletes the orphans, and counts what was freed.
   void Finish(const Removal& removal);

@@ -79,7 +79,11 @@ void Housekeeper::DoChores() {
   const absl::Duration max_age = storage.options.eviction.max_age;
   Timer flush(kFlushInterval, storage.Now() + kFlushInterval);
   Timer ageing(std::min(max_age / 10, absl::Hours(1)), storage.Now());
-  Timer strays(absl::Minutes(1), storage.Now());
+  // A bucket's strays show only with age, and any daemon may have left them.
+  const bool in_bucket = storage.blob_store.in_bucket();
+  Timer strays = in_bucket
+                     ? Timer(absl::Hours(24), storage.Now() + absl::Minutes(10))
+                     : Timer(absl::Minutes(1), storage.Now());
   // A private daemon seldom lives for a day.
   Timer refs(absl::Hours(24), storage.Now() + absl::Minutes(5));
   const auto stopped = [this] { return stop_.HasBeenNotified(); };
@@ -92,7 +96,7 @@ void Housekeeper::DoChores() {
     if (max_age != absl::InfiniteDuration() && ageing.Due(now)) {
       status.Update(cache_.evictor.EvictAged());
     }
-    if (cache_.copies.may_have_strays() && strays.Due(now)) {
+    if ((in_bucket || cache_.copies.may_have_strays()) && strays.Due(now)) {
       status.Update(cache_.copies.RemoveStrays(stopped).status());
     }
     if (refs.Due(now)) status.Update(cache_.refs.Sweep(stopped));

@@ -106,7 +106,13 @@ absl::StatusOr<Space::Measurement> Space::MeasureStore(uint64_t& capacity) {
   now.disk_free_bytes = disk.free_bytes;
 
   const uint64_t min_free = storage_.options.eviction.min_free_bytes.value_or(
-      std::min(uint64_t{1} << 30, disk.size_bytes / 20));
+      disk.DefaultMinFreeBytes());
+  if (storage_.blob_store.in_bucket()) {
+    // Only an index needs the disk, and evicting would free next to none of it.
+    now.crowded_out = now.index_disk_bytes > 0 && disk.free_bytes < min_free;
+    capacity = now.crowded_out ? 0 : UINT64_MAX;
+    return now;
+  }
   const uint64_t within_reach = now.disk_bytes + uploading + disk.free_bytes;
   capacity = within_reach - std::min(within_reach, min_free);
   now.crowded_out = disk.free_bytes < min_free && capacity < now.disk_bytes / 2;

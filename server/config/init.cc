@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "server/auth/key_pair.h"
@@ -40,14 +41,18 @@ absl::Status ChooseAddresses(GivenSettings& given) {
   } else if (address.texts.empty()) {
     address = {{MachineName()}, "this machine's name (give --address)"};
   }
-  std::string& text = address.texts.back();
-  if (text.ends_with(']') || !absl::StrContains(text, ':')) {
+  std::vector<std::string> members = SplitAddresses(address.texts.back());
+  for (std::string& text : members) {
+    if (!text.ends_with(']') && absl::StrContains(text, ':')) continue;
     const size_t colon =
         tcp == listen.texts.end() ? std::string::npos : tcp->rfind(':');
     text += colon == std::string::npos ? kDefaultPort : tcp->substr(colon);
   }
-  RETURN_IF_ERROR(Annotate(CheckServerAddress(text), address.origin));
+  address.texts = {absl::StrJoin(members, ",")};
+  RETURN_IF_ERROR(
+      Annotate(CheckServerAddress(address.texts.back()), address.origin));
   if (tcp == listen.texts.end()) {
+    const std::string& text = members.front();
     const bool loopback = text.starts_with("localhost:") ||
                           text.starts_with("127.") || text.starts_with("[::1]");
     listen.texts.push_back(loopback ? text
@@ -137,9 +142,11 @@ absl::StatusOr<JoinString> Initialise(GivenSettings flags,
   }
 
   umask(077);
-  ASSIGN_OR_RETURN(const auto store, Store::Open(directory, {}));
+  ASSIGN_OR_RETURN(const auto store,
+                   Store::Open(directory, {}, options.backends));
   if (!own_key) {
-    RETURN_IF_ERROR(MakeKeyPair(directory, options.rpc.address));
+    RETURN_IF_ERROR(
+        MakeKeyPair(directory, SplitAddresses(options.rpc.address).front()));
     options.rpc.tls = {directory + "/" + kCertificateName,
                        directory + "/" + kKeyName};
     flags["tls_certificate"] = {{kCertificateName}};

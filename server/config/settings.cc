@@ -1,9 +1,13 @@
 #include "server/config/settings.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "common/join_string.h"
 #include "common/limits.h"
+#include "common/s3_object.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -69,6 +73,15 @@ absl::StatusOr<std::string> ParseMetricsAddress(Text text) {
                          " is not an address; write one like 127.0.0.1:9433");
 }
 
+absl::StatusOr<std::string> ParseEndpoint(Text text) {
+  // It isn't repeated, since it may hold a password.
+  if (absl::StrContains(text, '@') ||
+      !(text.starts_with("http://") || text.starts_with("https://"))) {
+    return InvalidArgument("it must be like https://HOST:PORT");
+  }
+  return std::string(absl::StripSuffix(text, "/"));
+}
+
 constexpr Setting kSettings[] = {
     {"dir", Kind::kPath, "DIR",
      "The data directory, which is created if it is absent",
@@ -79,11 +92,11 @@ constexpr Setting kSettings[] = {
        o.rpc.listen.push_back(text);
        return Listener::Parse(text).status();
      }},
-    {"address", Kind::kText, "HOST:PORT",
-     "Where clients reach the daemon, for join strings",
+    {"address", Kind::kText, "HOST:PORT[,...]",
+     "Where clients reach the daemon, or all of a cluster's, for join strings",
      [](Text text, DaemonOptions& o) {
-       o.rpc.address = text;
-       return CheckServerAddress(text);
+       o.rpc.address = absl::StrJoin(SplitAddresses(text), ",");
+       return CheckServerAddress(o.rpc.address);
      }},
     {"tls_certificate", Kind::kPath, "FILE",
      "A PEM certificate, followed by any intermediates",
@@ -106,7 +119,7 @@ constexpr Setting kSettings[] = {
        return AssignSwitch(text, o.rpc.insecure);
      }},
     {"max_size", Kind::kSize, "SIZE",
-     "What the data directory may take on disk, such as 500G",
+     "What the store may take, on disk or in its bucket, such as 500G",
      [](Text text, DaemonOptions& o) {
        return Assign(ParseStoreSize(text), o.cache.eviction.max_size_bytes);
      }},
@@ -130,6 +143,22 @@ constexpr Setting kSettings[] = {
      [](Text text, DaemonOptions& o) {
        return Assign(ParseEvictionPolicy(absl::AsciiStrToLower(text)),
                      o.cache.eviction.policy);
+     }},
+    {"bucket", Kind::kText, "s3://BUCKET/PREFIX",
+     "Keep large blobs in this S3 bucket",
+     [](Text text, DaemonOptions& o) {
+       o.backends.bucket.uri = text;
+       return S3Address::Parse(text).status();
+     }},
+    {"bucket_endpoint", Kind::kText, "URL",
+     "The bucket's server (default: AWS_ENDPOINT_URL, else AWS)",
+     [](Text text, DaemonOptions& o) {
+       return Assign(ParseEndpoint(text), o.backends.bucket.endpoint);
+     }},
+    {"bucket_cache", Kind::kSize, "SIZE",
+     "How much of the bucket to keep in DIR too (default: 20G)",
+     [](Text text, DaemonOptions& o) {
+       return Assign(ParseStoreSize(text), o.backends.bucket.cache_bytes);
      }},
     {"metrics", Kind::kText, "HOST:PORT", "Serve Prometheus metrics here",
      [](Text text, DaemonOptions& o) {
@@ -208,6 +237,12 @@ absl::StatusOr<DaemonOptions> Interpret(const GivenSettings& given) {
     return InvalidArgument(
         "there is no data directory; give --dir, or --config with a file that "
         "sets dir");
+  }
+  for (const char* key : {"bucket_endpoint", "bucket_cache"}) {
+    if (given.contains(key) && !given.contains("bucket")) {
+      return InvalidArgument(given.at(key).origin,
+                             ": there is no bucket; set that too");
+    }
   }
   RETURN_IF_ERROR(CheckSecurity(given, options.rpc));
   return options;

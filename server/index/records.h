@@ -241,7 +241,12 @@ struct StoreUsage {
 };
 
 // Small tables that the index keeps for other layers, and doesn't read.
-enum class SettingsTable : char { kNamespaces = 'n', kTokens = 't' };
+enum class SettingsTable : char {
+  kNamespaces = 'n',
+  kTokens = 't',
+  kBucket = 'b',
+  kMigration = 'm'
+};
 
 }  // namespace hasrun
 

@@ -6,11 +6,12 @@
 
 #include "server/index/database.h"
 #include "server/index/index.h"
+#include "server/index/index_details.h"
 
 namespace hasrun {
 
 // The half of the RocksDB index that takes no lock and never writes.
-class RocksReader : public Index {
+class RocksReader : public Index, public IndexDetails {
  public:
   explicit RocksReader(std::unique_ptr<Database> database)
       : database_(std::move(database)) {}
@@ -52,6 +53,10 @@ class RocksReader : public Index {
   absl::StatusOr<std::map<std::string, NamespaceUsage>> ListUsage() override;
   absl::StatusOr<std::map<std::string, std::string>> ReadSettings(
       SettingsTable table) override;
+
+  absl::StatusOr<EntryLinks> ReadLinks(const EntryId& id) override;
+  absl::Status ScanPresentBlobs(
+      absl::FunctionRef<bool(PresentBlob)> visit) override;
 
  protected:
   Database& database() { return *database_; }

@@ -49,7 +49,7 @@ class BlobsService final : public BlobsMethods {
   HASRUN_UNARY_METHOD(WriteBatch, v1::WriteBatchRequest, v1::WriteBatchResponse,
                       Role::kWriter, Lane::kWrite)
   HASRUN_UNARY_METHOD(ReadBatch, v1::ReadBatchRequest, v1::ReadBatchResponse,
-                      Role::kReader, Lane::kRead)
+                      Role::kReader, Lane::kTransfer)
   HASRUN_UNARY_METHOD(QueryWrite, v1::QueryWriteRequest, v1::WriteResponse,
                       Role::kWriter, Lane::kWrite)
   HASRUN_UNARY_METHOD(ReportDamage, v1::ReportDamageRequest,

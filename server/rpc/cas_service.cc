@@ -107,7 +107,8 @@ class CasService final : public CasMethods {
                       reapi::BatchUpdateBlobsResponse, Role::kWriter,
                       Lane::kWrite)
   HASRUN_UNARY_METHOD(BatchReadBlobs, reapi::BatchReadBlobsRequest,
-                      reapi::BatchReadBlobsResponse, Role::kReader, Lane::kRead)
+                      reapi::BatchReadBlobsResponse, Role::kReader,
+                      Lane::kTransfer)
 
   grpc::ServerWriteReactor<grpc::ByteBuffer>* GetTree(
       grpc::CallbackServerContext* context,

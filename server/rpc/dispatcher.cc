@@ -114,7 +114,7 @@ Dispatcher::Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper,
       gatekeeper_(gatekeeper),
       audit_log_(audit_log),
       pools_{ThreadPool(ThreadsPerLane()), ThreadPool(16 + ThreadsPerLane()),
-             ThreadPool(ThreadsPerLane()), ThreadPool(4)} {}
+             ThreadPool(32 + ThreadsPerLane()), ThreadPool(4)} {}
 
 void Dispatcher::Run(Lane lane, std::function<void()> task) {
   pools_[static_cast<size_t>(lane)].Run(std::move(task));

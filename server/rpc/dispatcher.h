@@ -14,10 +14,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/status.h"
+#include "common/thread_pool.h"
 #include "server/rpc/audit.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/options.h"
-#include "server/rpc/thread_pool.h"
 #include "server/rpc/wire.h"
 
 namespace hasrun {
@@ -27,7 +27,7 @@ enum class Lane {
   kRead,
   // Mostly waits for syncs, which the waiters share, or for room.
   kWrite,
-  // The pieces of streams.
+  // The pieces of streams, and batches of blobs. May wait on a bucket.
   kTransfer,
   // May take hours.
   kLong,

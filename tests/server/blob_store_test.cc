@@ -1,48 +1,9 @@
 // The contract of BlobStore, which every implementation must meet.
-#include <functional>
-
 #include "server/blobs/file_blob_store.h"
-#include "tests/server/step.h"
+#include "tests/server/blob_store_contract.h"
 
 namespace hasrun {
 namespace {
-
-using BlobStoreFactory =
-    absl::StatusOr<std::unique_ptr<BlobStore>> (*)(const std::string&);
-
-class BlobStoreContract : public testing::TestWithParam<BlobStoreFactory> {
- protected:
-  void SetUp() override { store_ = GetParam()(scratch_.path()).value(); }
-
-  CopyName Put(const std::string& bytes, uint64_t copy_id) {
-    const CopyName name{Digest::Of(bytes), copy_id};
-    const auto writer = store_->Create(name).value();
-    EXPECT_OK(writer->Append(bytes.substr(0, 3)));
-    EXPECT_OK(writer->Append(bytes.substr(3)));
-    EXPECT_OK(writer->Commit());
-    return name;
-  }
-
-  absl::StatusOr<std::string> Get(const CopyName& name, uint64_t offset = 0) {
-    ASSIGN_OR_RETURN(const auto reader,
-                     store_->Open(name, name.digest.size_bytes()));
-    std::string bytes(name.digest.size_bytes() - offset, '\0');
-    RETURN_IF_ERROR(reader->Read(offset, absl::MakeSpan(bytes)));
-    return bytes;
-  }
-
-  std::vector<CopyName> List() {
-    std::vector<CopyName> all;
-    EXPECT_OK(store_->List([&](absl::Span<const CopyName> names) {
-      all.insert(all.end(), names.begin(), names.end());
-      return absl::OkStatus();
-    }));
-    return all;
-  }
-
-  ScratchDirectory scratch_;
-  std::unique_ptr<BlobStore> store_;
-};
 
 INSTANTIATE_TEST_SUITE_P(Files, BlobStoreContract,
                          testing::Values(&OpenFileBlobStore));

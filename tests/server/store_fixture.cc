@@ -12,7 +12,7 @@ StoreFixture::StoreFixture() {
 
 void StoreFixture::Reopen() {
   store_.reset();
-  ASSERT_OK_AND_ASSIGN(store_, Store::Open(directory_, options_));
+  ASSERT_OK_AND_ASSIGN(store_, Store::Open(directory_, options_, backends_));
 }
 
 void StoreFixture::Advance(absl::Duration time) {

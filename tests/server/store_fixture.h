@@ -20,7 +20,7 @@ class StoreFixture : public testing::Test {
   StoreFixture();
   void SetUp() override { Reopen(); }
 
-  // With `options_`, at `directory_`.
+  // With `options_` and `backends_`, at `directory_`.
   void Reopen();
   void Advance(absl::Duration time);
   // Waits for the store's background work to bring something about.
@@ -52,6 +52,7 @@ class StoreFixture : public testing::Test {
   std::string directory_ = scratch_ / "data";
   std::atomic<int64_t> advanced_micros_ = 0;
   CacheOptions options_;
+  Backends backends_;
   std::unique_ptr<Store> store_;
 };
 

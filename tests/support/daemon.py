@@ -9,7 +9,7 @@ import socket
 import struct
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scripts.project import BIN
@@ -20,10 +20,17 @@ PATIENCE_SECONDS = 60
 class Daemon:
     """A hasrund on `directory`. It listens on a Unix socket there, or on `listen`."""
 
-    def __init__(self, directory: Path, listen: str = "", flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        listen: str = "",
+        flags: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         self.directory = directory
         self.listen = listen or f"unix:{directory}.socket"
         self.flags = list(flags)
+        self.env = dict(env or {})
         self.log: list[str] = []
         self.start()
 
@@ -38,6 +45,7 @@ class Daemon:
         command = [str(BIN / "hasrund"), "--dir", str(self.directory), "--listen", self.listen]
         self.process = subprocess.Popen(
             command + self.flags,
+            env=os.environ | self.env,
             stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,

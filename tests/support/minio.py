@@ -11,6 +11,7 @@ import urllib.error
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from tests.support.service import eventually, http_get, spare_loopback_host
@@ -32,16 +33,65 @@ def serving(handler: type[http.server.BaseHTTPRequestHandler]) -> Iterator[str]:
 
 
 class Minio:
-    def __init__(self, url: str, events: list[Any]) -> None:
-        self.url = url
+    """It keeps its objects and its address when it is killed and started again."""
+
+    def __init__(self, program: str, home: str, log_url: str, events: list[Any]) -> None:
+        self._host = spare_loopback_host()
+        self.url = f"http://{self._host}:9000"
         self._events = events
+        self.data = Path(home, "data")
+        self._command = [program, "server", "--quiet", "--address", f"{self._host}:9000"]
+        self._server_env = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "MINIO_ROOT_USER": KEY_ID,
+            "MINIO_ROOT_PASSWORD": SECRET,
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",
+            "MINIO_AUDIT_WEBHOOK_ENABLE": "on" if log_url else "off",
+            "MINIO_AUDIT_WEBHOOK_ENDPOINT": log_url,
+        }
         self.env = {
-            "AWS_ENDPOINT_URL": url,
+            "AWS_ENDPOINT_URL": self.url,
             "AWS_ACCESS_KEY_ID": KEY_ID,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+
+    def start(self) -> None:
+        """Returns once it serves."""
+        self.process = subprocess.Popen(
+            [*self._command, str(self.data)], env=self._server_env, stdin=subprocess.DEVNULL
+        )
+        eventually(self._is_ready)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def _is_ready(self) -> bool:
+        assert self.process.poll() is None, "minio has exited"
+        try:
+            socket.create_connection((self._host, 9000)).close()
+            http_get(f"{self.url}/minio/health/cluster")
+        except OSError:
+            return False
+        return True
+
+    def request(self, method: str, uri: str, body: bytes = b"") -> str:
+        """The answer to a signed request for s3://BUCKET/KEY?QUERY."""
+        sign = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{KEY_ID}:{SECRET}"]
+        sign += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+        send = ["-X", method, f"{self.url}/{uri.removeprefix('s3://')}"]
+        send += ["--data-binary", "@-"] if body else []
+        command = ["curl", "-q", "-fsS", "--noproxy", "*", *sign, *send]
+        return subprocess.check_output(command, input=body).decode()
+
+    def make_bucket(self) -> str:
+        """The URI of a new one."""
+        self.request("PUT", uri := f"s3://b{uuid.uuid4().hex}")
+        return uri
 
     def take_requests(self, bucket: str) -> list[str]:
         """The names of hasrun's calls on a bucket since this was last asked, sorted."""
@@ -72,34 +122,10 @@ def running_minio(program: str = "minio", *, logged: bool = True) -> Iterator[Mi
         def log_message(self, *_: Any) -> None:
             pass
 
-    host = spare_loopback_host()
-    url = f"http://{host}:9000"
-
-    def is_ready() -> bool:
-        assert process.poll() is None, "minio has exited"
-        try:
-            socket.create_connection((host, 9000)).close()
-            http_get(f"{url}/minio/health/cluster")
-        except OSError:
-            return False
-        return True
-
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home, serving(Log) as log_url:
-        env = {
-            "PATH": os.environ["PATH"],
-            "HOME": home,
-            "MINIO_ROOT_USER": KEY_ID,
-            "MINIO_ROOT_PASSWORD": SECRET,
-            "MINIO_BROWSER": "off",
-            "MINIO_UPDATE": "off",
-            "MINIO_AUDIT_WEBHOOK_ENABLE": "on" if logged else "off",
-            "MINIO_AUDIT_WEBHOOK_ENDPOINT": log_url,
-        }
-        command = [program, "server", "--quiet", "--address", f"{host}:9000", f"{home}/data"]
-        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL)
+        minio = Minio(program, home, log_url if logged else "", events)
         try:
-            eventually(is_ready)
-            yield Minio(url, events)
+            minio.start()
+            yield minio
         finally:
-            process.kill()
-            process.wait()
+            minio.kill()

@@ -31,6 +31,11 @@ def http_get(url: str) -> str:
         return str(response.read().decode())
 
 
+def read_metrics(address: str) -> dict[str, float]:
+    text = http_get(f"http://{address}/metrics")
+    return {name: float(value) for name, value in re.findall(r"(?m)^(hasrun_.*) (\S+)$", text)}
+
+
 def secret_of(join_string: str) -> str:
     return join_string.partition("@")[0].rpartition(":")[2]
 
@@ -71,8 +76,7 @@ class Service:
         return user
 
     def metrics(self) -> dict[str, float]:
-        text = http_get(f"http://{self.metrics_address}/metrics")
-        return {name: float(value) for name, value in re.findall(r"(?m)^(hasrun_.*) (\S+)$", text)}
+        return read_metrics(self.metrics_address)
 
     def audit(self) -> list[Any]:
         lines = (self.directory / "hasrund.audit").read_text().splitlines()

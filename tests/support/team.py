@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -23,8 +23,10 @@ class Team:
         self._users: list[User] = []
         self._daemons: list[Daemon] = []
 
-    def start_daemon(self, listen: str = "", flags: Sequence[str] = ()) -> Daemon:
-        self._daemons.append(Daemon(self.root / f"store{len(self._daemons)}", listen, flags))
+    def start_daemon(
+        self, listen: str = "", flags: Sequence[str] = (), env: Mapping[str, str] | None = None
+    ) -> Daemon:
+        self._daemons.append(Daemon(self.root / f"store{len(self._daemons)}", listen, flags, env))
         return self._daemons[-1]
 
     @cached_property

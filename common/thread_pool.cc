@@ -1,4 +1,4 @@
-#include "server/rpc/thread_pool.h"
+#include "common/thread_pool.h"
 
 #include <utility>
 

@@ -1,5 +1,5 @@
-#ifndef HASRUN_SERVER_RPC_THREAD_POOL_H_
-#define HASRUN_SERVER_RPC_THREAD_POOL_H_
+#ifndef HASRUN_COMMON_THREAD_POOL_H_
+#define HASRUN_COMMON_THREAD_POOL_H_
 
 #include <condition_variable>
 #include <cstddef>
@@ -35,4 +35,4 @@ class ThreadPool {
 
 }  // namespace hasrun
 
-#endif  // HASRUN_SERVER_RPC_THREAD_POOL_H_
+#endif  // HASRUN_COMMON_THREAD_POOL_H_
