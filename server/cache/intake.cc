@@ -39,7 +39,7 @@ void Intake::Close() {
   hungry_ = false;
 }
 
-absl::StatusOr<std::unique_ptr<Piece>> Intake::Next() {
+absl::StatusOr<std::unique_ptr<BlobPiece>> Intake::Next() {
   ASSIGN_OR_RETURN(const bool ready, Gather());
   hungry_ = parts_.empty() && !backlog_;
   if (piece_ &&
@@ -57,7 +57,7 @@ absl::StatusOr<bool> Intake::Gather() {
     }
     if (!piece_) {
       // One byte more shows an excess.
-      piece_ = std::make_unique<Piece>(
+      piece_ = std::make_unique<BlobPiece>(
           std::min<uint64_t>(limits::kChunkBytes, expected_bytes_ + 1));
       piece_is_zstd_ = zstd_;
       piece_->frames.start_a_frame = zstd_ && !decompressor_.in_frame();

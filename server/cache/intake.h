@@ -14,9 +14,9 @@
 namespace hasrun {
 
 // The next bytes of a blob.
-class Piece {
+class BlobPiece {
  public:
-  explicit Piece(size_t capacity_bytes) : memory_(capacity_bytes) {}
+  explicit BlobPiece(size_t capacity_bytes) : memory_(capacity_bytes) {}
 
   absl::string_view plain() const {
     return {memory_.span().data(), size_bytes_};
@@ -55,7 +55,7 @@ class Intake {
   // Says that no payload follows the last.
   void Close();
   // Null when hungry. InvalidArgument if the bytes are malformed or too many.
-  absl::StatusOr<std::unique_ptr<Piece>> Next();
+  absl::StatusOr<std::unique_ptr<BlobPiece>> Next();
 
   // InvalidArgument unless all bytes have come, and no frame is unfinished.
   absl::Status CheckComplete() const;
@@ -76,7 +76,7 @@ class Intake {
   Decompressor decompressor_;
   // Whether it may hold output for which the last piece had no room.
   bool backlog_ = false;
-  std::unique_ptr<Piece> piece_;
+  std::unique_ptr<BlobPiece> piece_;
   bool piece_is_zstd_ = false;
 };
 

@@ -47,7 +47,7 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
   void OnDone() override { delete this; }
 
  private:
-  using SharedPiece = std::shared_ptr<const Piece>;
+  using SharedPiece = std::shared_ptr<const BlobPiece>;
   // Takes the pieces one after another. The first is in hand while `busy`.
   struct Stage {
     std::deque<SharedPiece> pieces;
@@ -90,7 +90,7 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
   }
 
   // Null if more has to arrive first.
-  absl::StatusOr<std::unique_ptr<Piece>> NextPiece() {
+  absl::StatusOr<std::unique_ptr<BlobPiece>> NextPiece() {
     if (source_.valid()) return ReadSource();
     ASSIGN_OR_RETURN(auto piece, intake_->Next());
     if (said_complete_ && intake_->hungry()) {
@@ -100,8 +100,8 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
   }
 
   // Spares the copies through the socket.
-  std::unique_ptr<Piece> ReadSource() {
-    auto piece = std::make_unique<Piece>(
+  std::unique_ptr<BlobPiece> ReadSource() {
+    auto piece = std::make_unique<BlobPiece>(
         std::min(limits::kChunkBytes, upload_->size_bytes() - source_offset_));
     const size_t count =
         ReadAt(source_.get(), source_offset_, piece->room()).value_or(0);
@@ -112,7 +112,7 @@ class WriteStream final : public grpc::ServerReadReactor<grpc::ByteBuffer> {
     return piece;
   }
 
-  void Received(absl::StatusOr<std::unique_ptr<Piece>> piece) {
+  void Received(absl::StatusOr<std::unique_ptr<BlobPiece>> piece) {
     const Step next = !intake_->hungry() ? Step::kMakePiece
                       : closed_          ? Step::kNone
                       : source_.valid()  ? Step::kMakePiece

@@ -93,7 +93,7 @@ class Dial {
     return outcome_;
   }
 
-  const Link& link() const { return link_; }
+  const OpenedChannel& link() const { return link_; }
 
  private:
   bool pinned() const { return settings_->login && settings_->login->pin; }
@@ -114,7 +114,7 @@ class Dial {
   }
 
   const ServerSettings* settings_;
-  Link link_;
+  OpenedChannel link_;
   bool plain_ = false;
   std::shared_ptr<std::atomic<bool>> mismatch_ =
       std::make_shared<std::atomic<bool>>(false);
@@ -123,12 +123,13 @@ class Dial {
 
 }  // namespace
 
-absl::StatusOr<Link> OpenChannel(const ServerSettings& settings, size_t first) {
+absl::StatusOr<OpenedChannel> OpenChannel(const ServerSettings& settings,
+                                          size_t first) {
   const std::vector<std::string> addresses = SplitAddresses(settings.address);
   if (addresses.empty()) {
     ASSIGN_OR_RETURN(Descriptor socket,
                      ConnectPrivateDaemon(settings.private_max_size_bytes));
-    return Link{AdoptSocket(std::move(socket))};
+    return OpenedChannel{AdoptSocket(std::move(socket))};
   }
   std::list<Dial> dials;
   size_t begun = 0;

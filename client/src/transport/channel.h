@@ -10,7 +10,7 @@
 
 namespace hasrun {
 
-struct Link {
+struct OpenedChannel {
   std::shared_ptr<grpc::Channel> channel;
   // Its position among the server's addresses.
   size_t member = 0;
@@ -20,7 +20,8 @@ struct Link {
 // open another. Of several addresses it takes the first to answer, trying them
 // in a circle from the position `first`. Unavailable is worth another try soon;
 // DeadlineExceeded means that nothing answered.
-absl::StatusOr<Link> OpenChannel(const ServerSettings& settings, size_t first);
+absl::StatusOr<OpenedChannel> OpenChannel(const ServerSettings& settings,
+                                          size_t first);
 
 }  // namespace hasrun
 

@@ -102,7 +102,7 @@ absl::Status Connection::CallOnce(absl::Duration timeout, Attempt attempt) {
 absl::StatusOr<Connection::Channel> Connection::GetChannel() {
   const absl::MutexLock lock(&channel_mu_);
   if (channel_ == nullptr) {
-    ASSIGN_OR_RETURN(const Link link, OpenChannel(settings_, member_));
+    ASSIGN_OR_RETURN(const OpenedChannel link, OpenChannel(settings_, member_));
     channel_ = link.channel;
     member_ = link.member;
   }
