@@ -7,6 +7,7 @@
 #include <rocksdb/table.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "common/limits.h"
 #include "common/text.h"
@@ -186,7 +187,10 @@ absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
       instance->dropper_.get();
   rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes, share_bytes);
   settings.listeners.push_back(std::make_shared<Watcher>(*instance));
-  rocksdb::DB* db = nullptr;
+  // RocksDB 11 gives only a unique_ptr, and Debian's only a plain pointer.
+  std::conditional_t<ROCKSDB_MAJOR >= 10, std::unique_ptr<rocksdb::DB>,
+                     rocksdb::DB*>
+      db = nullptr;
   absl::Status status = instance->Note(rocksdb::DB::Open(
       settings, directory, families, &instance->handles_, &db));
   if (absl::IsResourceExhausted(status) &&
@@ -196,7 +200,7 @@ absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
     status = absl::OkStatus();
   }
   RETURN_IF_ERROR(Annotate(status, "opening ", Quote(directory)));
-  instance->db_.reset(db);
+  instance->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));  // NOLINT
   return instance;
 }
 
