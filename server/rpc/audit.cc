@@ -2,6 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -34,7 +35,7 @@ std::string Summarise(const google::protobuf::Message& message,
   printer.SetHideUnknownFields(true);
   printer.SetDefaultFieldValuePrinter(new HashPrinter);
   std::string text;
-  printer.PrintToString(message, &text);
+  std::ignore = printer.PrintToString(message, &text);
   absl::StripTrailingAsciiWhitespace(&text);
   return text.size() <= limit_bytes ? text
                                     : text.substr(0, limit_bytes) + "...";

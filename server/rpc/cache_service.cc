@@ -1,3 +1,4 @@
+#include <tuple>
 #include <utility>
 
 #include "hasrun/v1/cache.grpc.pb.h"
@@ -18,7 +19,7 @@ void AppendResult(absl::string_view entry, absl::Span<const BlobContent> blobs,
     message.set_data(blob.bytes);
     AppendFieldHeader(Result::kBlobsFieldNumber, message.ByteSizeLong(),
                       encoded_blobs);
-    message.AppendToString(&encoded_blobs);
+    std::ignore = message.AppendToString(&encoded_blobs);
   }
   AppendFieldHeader(
       v1::LookupResponse::kResultsFieldNumber,

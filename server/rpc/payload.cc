@@ -26,7 +26,7 @@ bool TakeParts(io::CodedInputStream& in, Payload& payload) {
     if (!in.GetDirectBufferPointer(&start, &count)) return false;
     count = std::min(count, left);
     payload.parts.emplace_back(static_cast<const char*>(start), count);
-    in.Skip(count);
+    if (!in.Skip(count)) return false;
     left -= count;
   }
   return true;
