@@ -158,6 +158,7 @@ class Cached:
         request = request_for(key, self._common | self.options.files(arguments))
         step = Step(agent, request, key, self.codec, outer)
         step.may_start_programs = bool(self.options.runs)
+        step.watches_generators = "random" not in self._ignored_globals
         step.fields_now = lambda: self.add_arguments(self.code_key(agent), arguments).fields
         if self.may_change_arguments:
             step.may_change = _is_parameter
@@ -346,7 +347,8 @@ def cache(function: Any = None, /, *, serializer: Serializer | None = None, **op
     """Gives a function's result from the team's cache if anyone has computed it.
 
     Args:
-        ignore: Arguments and globals that the result doesn't depend on.
+        ignore: Arguments and globals that the result doesn't depend on; or "random", "clock"
+            or "file times".
         inputs: Files and directories that it reads unseen. "{name}" stands for an argument.
         writes: Files and directories that it makes, named likewise. A hit restores them.
         runs: The programs that it starts, which count by content; or True for any.

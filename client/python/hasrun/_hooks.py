@@ -16,7 +16,7 @@ from contextvars import ContextVar
 from types import CodeType, FrameType
 from typing import Any
 
-from hasrun import _origins
+from hasrun import _generators, _origins
 from hasrun._agent import Json
 from hasrun._observer import Observer
 
@@ -320,6 +320,39 @@ def _submit_as_part(original: Any) -> Any:
     return wrapper
 
 
+def _importing(original: Any) -> Any:
+    def wrapper(name: str, how: Any) -> Any:
+        _tell(_on_import, name)
+        is_new_generator = name in _generators.MODULES and name not in sys.modules
+        module = original(name, how)
+        if is_new_generator:
+            with _lock:
+                if _running:
+                    _watch_generator(name)
+                for observer in _running:
+                    if observer.draws:
+                        observer.draws.meet(name)
+        return module
+
+    return wrapper
+
+
+def _watch_generator(name: str) -> None:
+    def around() -> list[_generators.Draws]:
+        return observer.draws_around() if (observer := enclosing()) else []
+
+    def seeding(*arguments: Any, **options: Any) -> None:
+        for draws in around():
+            draws.seed(name, arguments[0] if arguments else options.get("a", options.get("seed")))
+
+    def setting(*_: Any, **__: Any) -> None:
+        for draws in around():
+            draws.set_state(name)
+
+    for function, action in zip(_generators.MODULES[name], (seeding, setting), strict=True):
+        _before(sys.modules[name], function, action)
+
+
 def _using_workers(*_: Any, **__: Any) -> None:
     if enclosing():
         _tell(_on_worker)
@@ -349,11 +382,9 @@ def _install() -> None:
     _replace(os, "open", _open_by_whole_path)
     _before(type(os.environ), "__getitem__", lambda _, name: _tell(_on_variable, name))
     _before(type(os.environ), "__iter__", lambda _: _tell(_on_variable))
-    _before(
-        importlib._bootstrap,
-        "_find_and_load",
-        lambda name, _: _tell(_on_import, name),
-    )
+    _replace(importlib._bootstrap, "_find_and_load", _importing)
+    for name in _generators.loaded():
+        _watch_generator(name)
     _before(threading.Thread, "start", lambda t: setattr(t, "_hasrun_observer", enclosing()))
     _replace(concurrent.futures.ThreadPoolExecutor, "submit", _submit_as_part)
     # A pool that was started earlier shows only in being given work.

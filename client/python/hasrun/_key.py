@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from hasrun import _origins
+from hasrun import _origins, _surroundings
 from hasrun._bytecode import Summary, summarize
 from hasrun._errors import FingerprintError
 from hasrun._values import Values, word
@@ -60,6 +60,8 @@ class Key(Values):
         # The project's functions under functools.cache, which may hide what they read.
         self.memoised: list[Any] = []
         self.ignored = ignored
+        # Those of `_surroundings.NAMES` that the project's code has.
+        self.telling_names: set[str] = set()
         self._labels: dict[object, tuple[object, bytes]] = {}
         self._names: dict[tuple[str, str], int] = {}
         self._waiting: list[tuple[str, str, Any]] = []
@@ -129,6 +131,9 @@ class Key(Values):
         if library.site and library not in self.libraries:
             self.libraries.add(library)
             self.fields += [("package", *pair) for pair in _origins.versions(library)]
+        package = name.partition(".")[0]
+        if (read := _surroundings.SETTINGS.get(package)) and (settings := read()):
+            self.fields.append(("settings", package, hashlib.sha256(settings.encode()).hexdigest()))
         return b"=" + word(name)
 
     def encode_definition(self, value: Any) -> bytes | None:
@@ -204,6 +209,10 @@ class Key(Values):
         parts += map(self.encode, summary.strings)
         parts += [self._chain(namespace, chain) for chain in summary.chains]
         parts += [self._import(namespace, *statement) for statement in summary.imports]
+        if not summary.attributes.isdisjoint(_surroundings.NAMES):
+            self.telling_names |= summary.attributes & _surroundings.NAMES
+            if "clock" not in self.ignored and _surroundings.asks_the_date(summary, namespace):
+                self.fields.append(("date", "", _surroundings.date()))
         if function.__dict__:
             parts.append(b"attributes" + self.encode(function.__dict__))
         return b"".join([*parts, self._by_reflection(function, summary)])

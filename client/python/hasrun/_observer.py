@@ -1,5 +1,6 @@
 """Tells the agent what one running function does."""
 
+import contextlib
 import os
 import sys
 import time
@@ -7,9 +8,10 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
-from hasrun import _origins
+from hasrun import _origins, _surroundings
 from hasrun._agent import Agent, Json
 from hasrun._errors import Error
+from hasrun._generators import Draws
 from hasrun._key import Key
 
 _LOOKS = ("stat", "lstat", "list", "getenv", "environ", "connect")
@@ -54,6 +56,7 @@ class Observer:
         self.unstorable = ""
         # Drops the reports for which it is false.
         self.cares: Callable[[Json], bool] | None = None
+        self.draws: Draws | None = None
         self._call = call
         self._may_start_programs = may_start_programs
         self._seen: set[tuple[object, ...]] = set()
@@ -71,6 +74,11 @@ class Observer:
     def refuse(self, reason: str) -> None:
         self.unstorable = self.unstorable or reason
 
+    def draws_around(self) -> list[Draws]:
+        """Its own, and those of the calls that it is a part of."""
+        own = [self.draws] if self.draws else []
+        return own + (self.outer.draws_around() if self.outer else [])
+
     def report(self, report: Json, stack: Iterable[CodeType] = ()) -> None:
         """Call before the deed, so that the agent sees what the function will."""
         if self.cares and not self.cares(report):
@@ -87,6 +95,20 @@ class Observer:
             self.agent.ask("note", {"call": self._call, "reports": [report]})
         except Error as error:
             self.refuse(str(error))
+        if "path" in report and self.key.telling_names:
+            self._see_to_file_facts(report)
+
+    def _see_to_file_facts(self, report: Json) -> None:
+        names = self.key.telling_names
+        if (facts := names & _surroundings.FILE_FACTS) and "file times" not in self.key.ignored:
+            self.refuse(
+                f"it asks for a file's {min(facts)}, which differs between copies; pass that as an "
+                "argument, or add ignore=['file times']"
+            )
+        if report["did"] == "list" and names >= _surroundings.ENTRY_SIZES:
+            with contextlib.suppress(OSError):
+                for name in os.listdir(report["path"]):
+                    self.report({"did": "stat", "path": os.path.join(report["path"], name)})
 
     def starts(self, program: str, arguments: Iterable[object] = ()) -> None:
         if not self._may_start_programs:

@@ -1,13 +1,14 @@
 """Takes one call of a function through the cache."""
 
 import contextlib
+import importlib
 import logging
 import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from hasrun import _agent, _codecs, _hooks
+from hasrun import _agent, _codecs, _generators, _hooks
 from hasrun._agent import Agent, Json, bytes_of
 from hasrun._errors import Error, FingerprintError, warn
 from hasrun._key import Field, Key
@@ -64,12 +65,22 @@ def reworded(text: str) -> str:
     return text
 
 
-def load(codec: _codecs.Codec, agent: Agent, hit: Json, data: memoryview) -> Any:
-    """MISS if the stored bytes are of no use here."""
+def load(
+    codec: _codecs.Codec, agent: Agent, hit: Json, data: memoryview, step: "Step | None" = None
+) -> Any:
+    """MISS if the stored bytes are of no use here, or set generators and need a step's turn."""
     try:
         if "value" in hit:
-            return codec.load(bytes_of(hit["value"], data), hit.get("entry", {}), agent)
-        return codec.load(_codecs.read_large(agent, hit["entry"]["stdout"]), hit["entry"], agent)
+            value = bytes_of(hit["value"], data)
+        else:
+            value = _codecs.read_large(agent, hit["entry"]["stdout"])
+        states, value = _generators.split(value)
+        if states and not step:
+            return MISS
+        result = codec.load(value, hit.get("entry", {}), agent)
+        if states and step:
+            step.leave_generators(states)
+        return result
     except Exception as error:
         warn(f"a stored result can't be loaded, so the function runs again: {error!r}")
         return MISS
@@ -94,6 +105,7 @@ class Step:
         self.key = key
         self.codec = codec
         self.may_start_programs = False
+        self.watches_generators = False
         # Gives the fields anew, to show whether the function changed what it was given.
         self.fields_now: Callable[[], list[Field]] | None = None
         self.may_change: Callable[[Field], bool] = lambda _: False
@@ -145,10 +157,17 @@ class Step:
         return ""
 
     def _use(self, hit: Json, data: memoryview) -> Any:
-        result = load(self.codec, self.agent, hit, data)
+        result = load(self.codec, self.agent, hit, data, self)
         if result is not MISS:
             self._settle(hit.get("entry"))
         return result
+
+    def leave_generators(self, states: dict[str, str]) -> None:
+        for name, state in states.items():
+            importlib.import_module(name)
+            for draws in self._outer.draws_around() if self._outer else ():
+                draws.seed(name, state)
+            _generators.restore(name, state)
 
     def _settle(self, entry: Json | None) -> None:
         self.entry = entry
@@ -168,6 +187,7 @@ class Step:
                 self._observer = Observer(
                     self.agent, self._call, self.key, may_start_programs=self.may_start_programs
                 )
+                self._observer.draws = _generators.Draws() if self.watches_generators else None
             self._observer.cares = self.cares
             self._observer.outer = self._outer
             with _hooks.observing(self._observer):
@@ -193,12 +213,15 @@ class Step:
         try:
             with contextlib.ExitStack() as cleanup:
                 self._observer.conclude()
-                reason = self._observer.unstorable or self._change()
+                draws = self._observer.draws
+                drawn, states = draws.conclude() if draws else ("", b"")
+                reason = self._observer.unstorable or self._change() or drawn
                 saved = _codecs.Saved(result)
                 try:
                     saved = saved if reason else cleanup.enter_context(self.codec.save(result))
                 except Exception as error:
                     reason = f"it can't be serialised ({error!r}); see serializer="
+                saved.pieces = [states, *saved.pieces]
                 self._finish(saved, reason)
                 return saved.result
         finally:
@@ -210,6 +233,9 @@ class Step:
         except FingerprintError as error:
             return f"it changed what it uses, and then: {error}"
         for field in self.key.fields:
+            # The key holds them as they were at the start, which is all that a hit needs.
+            if field[0] in ("date", "settings"):
+                continue
             if field not in now and not self.may_change(field):
                 kind = "argument" if field[0] == "parameter" else field[0]
                 return f"it changed the {kind} {field[1]!r}, which a hit wouldn't do"
