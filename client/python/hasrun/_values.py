@@ -24,6 +24,8 @@ _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.ite
 # After this version, marshal's output depends on reference counts.
 _STABLE_MARSHAL = 2
 _LONGEST_PATH = 4096
+# Records come by the million, and lists of their keys and values would cost more than they save.
+_SMALL_DICT = 32
 # With this many strings, listing the directory is quicker than asking for each.
 _MANY_STRINGS = 500
 _QUOTED_NAME = re.compile(r"""['"]([^'"\s]+\.\w+)['"]""")
@@ -105,6 +107,8 @@ class Values(abc.ABC):
             return kind.__name__.encode() + self.encode_all(value)
         if kind is dict:
             # The order counts: it becomes that of a table's columns, for one.
+            if len(value) <= _SMALL_DICT:
+                return b"record" + self.encode_all(value) + self.encode_all(value.values())
             return b"dict" + self.encode(list(value)) + self.encode(list(value.values()))
         if kind is bytes or kind is bytearray:
             return kind.__name__.encode() + _arrays.digest_of_buffer(memoryview(value))
