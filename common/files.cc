@@ -1,15 +1,13 @@
 #include "common/files.h"
 
-#include <dirent.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <memory>
 
+#include "common/directory_entries.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -85,19 +83,10 @@ absl::Status MakeDirectories(const std::string& path, mode_t mode) {
 
 absl::StatusOr<std::vector<std::string>> ListDirectory(
     const std::string& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()),
-                                                      closedir);
-  if (!directory) return ERRNO_ERROR("listing ", Quote(path));
+  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, ReadDirectory(path));
   std::vector<std::string> names;
-  while (true) {
-    errno = 0;
-    const dirent* entry = readdir(directory.get());
-    if (entry == nullptr) break;
-    const absl::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
-  if (errno != 0) return ERRNO_ERROR("listing ", Quote(path));
-  std::sort(names.begin(), names.end());
+  names.reserve(entries.size());
+  for (DirectoryEntry& entry : entries) names.push_back(std::move(entry.name));
   return names;
 }
 

@@ -7,6 +7,7 @@
 #include "client/agent/operations.h"
 #include "client/agent/values.h"
 #include "client/src/observe/list_walk.h"
+#include "client/src/staging/prefetch.h"
 #include "client/src/step/declare.h"
 #include "client/src/step/outage.h"
 #include "common/status.h"
@@ -43,27 +44,29 @@ class Search {
         hits_(declared_.size()) {}
 
   absl::Status Run() {
-    RETURN_IF_ERROR(TryOnMisses([&](const Fingerprint& declared) {
+    RETURN_IF_ERROR(TryOnMisses([&](size_t, const Fingerprint& declared) {
       return RecallList(caller_.session, declared);
     }));
     // Calls of one function mostly share a list, so one walk serves them all.
-    // A walk that finds nothing ends the search, and `begin` sees to the rest.
+    // A walk that serves no other is the last.
     for (size_t i = 0; i < hits_.size(); ++i) {
       if (hits_[i]) continue;
       ASSIGN_OR_RETURN(std::string list, Walk(i));
       if (!hits_[i]) break;
       const size_t before = found_;
-      RETURN_IF_ERROR(TryOnMisses([&](const Fingerprint&) { return list; }));
+      RETURN_IF_ERROR(
+          TryOnMisses([&](size_t, const Fingerprint&) { return list; }));
       if (found_ == before) break;
     }
-    return absl::OkStatus();
+    // `begin` sees to what is left after that.
+    return hits_.size() > 1 ? TryOwnLists() : absl::OkStatus();
   }
 
   std::vector<std::optional<Hit>>& hits() { return hits_; }
 
  private:
   absl::Status TryOnMisses(
-      absl::FunctionRef<std::string(const Fingerprint&)> list_for) {
+      absl::FunctionRef<std::string(size_t, const Fingerprint&)> list_for) {
     std::vector<size_t> positions;
     std::vector<Fingerprint> fingerprints;
     for (size_t i = 0; i < hits_.size(); ++i) {
@@ -71,7 +74,7 @@ class Search {
       positions.push_back(i);
       Fingerprint& asked =
           fingerprints.emplace_back(declared_[i].fingerprint());
-      const std::string bytes = list_for(asked);
+      const std::string bytes = list_for(i, asked);
       if (bytes.empty()) continue;
       WatchList list = DecodeWatchList(bytes).value_or(WatchList());
       if (list.empty()) continue;
@@ -86,6 +89,35 @@ class Search {
     for (size_t i = 0; i < hits.size(); ++i) {
       found_ += hits[i].has_value() ? 1 : 0;
       hits_[positions[i]] = std::move(hits[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  // Calls that each read another file have a list each. Tries that of one
+  // earlier run for every miss.
+  absl::Status TryOwnLists() {
+    Session& session = caller_.session;
+    std::vector<size_t> misses;
+    std::vector<Hash> keys;
+    for (size_t i = 0; i < hits_.size(); ++i) {
+      if (hits_[i]) continue;
+      misses.push_back(i);
+      keys.push_back(declared_[i].fingerprint());
+    }
+    ASSIGN_OR_RETURN(const auto runs,
+                     FindEntriesByKey(session.connection(),
+                                      EntryKey::Role::kWatch, keys, 1));
+    std::vector<Digest> digests(hits_.size());
+    for (size_t i = 0; i < misses.size(); ++i) {
+      if (!runs[i].empty()) digests[misses[i]] = runs[i].front().watch_list;
+    }
+    BlobMap lists;
+    RETURN_IF_ERROR(Prefetch(session, digests, lists));
+    if (lists.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(TryOnMisses(
+        [&](size_t i, const Fingerprint&) { return lists[digests[i]]; }));
+    for (const size_t i : misses) {
+      if (hits_[i]) RememberList(session, declared_[i], lists[digests[i]]);
     }
     return absl::OkStatus();
   }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 #include "client/src/observe/ignored_paths.h"
 #include "common/limits.h"
 #include "common/status.h"

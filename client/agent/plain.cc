@@ -18,7 +18,8 @@
 namespace hasrun::agent {
 namespace {
 
-// Entries that are published together share a sync.
+// Entries that are published together share a sync, and all share the wait for
+// a round trip.
 constexpr size_t kMostInFlight = 16;
 
 Fingerprint FingerprintOf(const Fields& key) {
@@ -98,12 +99,13 @@ struct Wanted {
         ReportDamagedEntry(session, {.outputs = {*output}});
       return displaced;
     }
-    ASSIGN_OR_RETURN(const auto hits, session.lookups.Lookup({fingerprint}));
+    ASSIGN_OR_RETURN(auto hits,
+                     session.lookups_with_blobs.Lookup({fingerprint}));
     if (!hits.front()) {
       return absl::NotFoundError("no result has the fingerprint " +
                                  fingerprint.ToString());
     }
-    return RestoreEntry(session, hits.front()->entry, names, path);
+    return RestoreHit(session, *std::move(hits.front()), names, path);
   }
 
   std::optional<Output> output;
@@ -217,7 +219,7 @@ absl::Status Restore(Host& host, const Fields& request, Reply& reply) {
     items.push_back(Wanted::Read(fields));
   RETURN_IF_ERROR(request.status());
   std::vector<std::vector<std::string>> displaced(items.size());
-  RETURN_IF_ERROR(ParallelFor(items.size(), UsableCores(), [&](size_t i) {
+  RETURN_IF_ERROR(ParallelFor(items.size(), kMostInFlight, [&](size_t i) {
     ASSIGN_OR_RETURN(displaced[i], items[i].Restore(host.session));
     return absl::OkStatus();
   }));

@@ -3,10 +3,8 @@
 #include "absl/strings/match.h"
 #include "client/agent/frame.h"
 #include "client/src/base/paths.h"
-#include "client/src/staging/batches.h"
 #include "client/src/staging/damage.h"
-#include "client/src/staging/download.h"
-#include "client/src/transport/remote_blobs.h"
+#include "client/src/staging/prefetch.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -44,30 +42,10 @@ absl::Status Values::Fetch() {
   }
   if (missing_.empty()) return absl::OkStatus();
   const std::vector<Digest> digests(missing_.begin(), missing_.end());
-  // Those that are lost stay empty.
-  std::vector<std::string> fetched(digests.size());
-  RETURN_IF_ERROR(TransferInBatches(digests, [&](size_t first, size_t count) {
-    if (IsStreamed(digests[first])) {
-      auto bytes = FetchBytes(session_, digests[first], {}, kDataBytes);
-      if (absl::IsDataLoss(bytes.status())) return absl::OkStatus();
-      ASSIGN_OR_RETURN(fetched[first], std::move(bytes));
-      return absl::OkStatus();
-    }
-    ASSIGN_OR_RETURN(
-        std::vector<std::string> batch,
-        ReadBlobBatch(session_.connection(), {&digests[first], count}));
-    for (size_t i = 0; i < count; ++i) {
-      if (Digest::Of(batch[i]) == digests[first + i])
-        fetched[first + i] = std::move(batch[i]);
-    }
-    return absl::OkStatus();
-  }));
-  for (size_t i = 0; i < digests.size(); ++i) {
-    if (fetched[i].empty()) {
-      ReportDamagedEntry(session_, {.standard_output = digests[i]});
-    } else {
-      blobs_.emplace(digests[i], std::move(fetched[i]));
-    }
+  RETURN_IF_ERROR(FetchTogether(session_, digests, blobs_));
+  for (const Digest& digest : digests) {
+    if (!blobs_.contains(digest))
+      ReportDamagedEntry(session_, {.standard_output = digest});
   }
   return absl::OkStatus();
 }

@@ -10,6 +10,7 @@
 #include "client/cli/printing.h"
 #include "client/src/staging/download.h"
 #include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -52,6 +53,31 @@ void PrintEntry(const Entry& entry, const Recipe& recipe) {
   }
 }
 
+// Whole fingerprints share a call, and the others' calls overlap.
+absl::StatusOr<std::vector<std::optional<Entry>>> FindEach(
+    Session& session, absl::Span<const std::string> names) {
+  constexpr size_t kMostInFlight = 32;
+  std::vector<Fingerprint> fingerprints;
+  std::vector<size_t> whole;
+  std::vector<size_t> others;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const absl::StatusOr<Fingerprint> fingerprint = Hash::Parse(names[i]);
+    if (fingerprint.ok()) fingerprints.push_back(*fingerprint);
+    (fingerprint.ok() ? whole : others).push_back(i);
+  }
+  std::vector<std::optional<Entry>> entries(names.size());
+  RETURN_IF_ERROR(ParallelFor(others.size(), kMostInFlight, [&](size_t i) {
+    ASSIGN_OR_RETURN(entries[others[i]], FindEntry(session, names[others[i]]));
+    return absl::OkStatus();
+  }));
+  ASSIGN_OR_RETURN(auto hits, LookupEntries(session.connection(), fingerprints,
+                                            {.peek = true}));
+  for (size_t i = 0; i < hits.size(); ++i) {
+    if (hits[i]) entries[whole[i]] = std::move(hits[i]->entry);
+  }
+  return entries;
+}
+
 }  // namespace
 
 absl::StatusOr<int> Has(Arguments arguments) {
@@ -63,11 +89,12 @@ absl::StatusOr<int> Has(Arguments arguments) {
                    flags.Parse(arguments));
   if (names.empty()) return InvalidArgument("has needs a fingerprint");
   ASSIGN_OR_RETURN(const Invocation* invocation, Begin());
+  ASSIGN_OR_RETURN(const auto entries, FindEach(*invocation->session, names));
   Json answers = Json::array();
   bool all = true;
-  for (const std::string& name : names) {
-    ASSIGN_OR_RETURN(const std::optional<Entry> entry,
-                     FindEntry(*invocation->session, name));
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string& name = names[i];
+    const std::optional<Entry>& entry = entries[i];
     const std::string shown =
         entry ? entry->fingerprint().ToString() : Printable(name);
     all &= entry.has_value();

@@ -102,7 +102,11 @@ restore_files <- function(hit) {
   differs <- which(differs & !duplicated(paths))
   # The agent didn't see the target write them, and would set them aside.
   unlink(paths[differs], recursive = TRUE, expand = FALSE)
-  for (i in differs) {
-    ask("restore", items = list(list(output = outputs[[i]], path = paths[i])))
-  }
+  items <- lapply(unname(differs), function(i) {
+    list(output = outputs[[i]], path = paths[i])
+  })
+  # One inside another must wait for it.
+  is_nested <- lies_in(dirname(paths[differs]), paths[differs])
+  if (!all(is_nested)) ask("restore", items = items[!is_nested])
+  for (item in items[is_nested]) ask("restore", items = list(item))
 }

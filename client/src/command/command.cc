@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 #include "client/src/command/descriptors.h"
 #include "client/src/step/variables.h"
 #include "common/limits.h"

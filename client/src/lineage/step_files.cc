@@ -10,14 +10,18 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/src/observe/roots.h"
-#include "client/src/staging/batches.h"
 #include "client/src/staging/download.h"
-#include "client/src/transport/remote_blobs.h"
+#include "client/src/staging/prefetch.h"
+#include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "hasrun/recipe.h"
 
 namespace hasrun {
 namespace {
+
+// A step with a directory needs a call of its own.
+constexpr size_t kMostInFlight = 16;
 
 class FileList {
  public:
@@ -93,20 +97,10 @@ absl::StatusOr<std::vector<std::vector<StepFile>>> InputsOf(
   std::vector<Digest> recipes;
   for (const Entry* entry : entries) recipes.push_back(entry->recipe);
   std::vector<std::vector<StepFile>> lists(entries.size());
-  RETURN_IF_ERROR(TransferInBatches(recipes, [&](size_t first, size_t count) {
-    BlobMap at_hand;
-    if (!IsStreamed(recipes[first])) {
-      ASSIGN_OR_RETURN(
-          std::vector<std::string> blobs,
-          ReadBlobBatch(session.connection(), {recipes.data() + first, count}));
-      for (std::string& blob : blobs) {
-        const Digest digest = Digest::Of(blob);
-        at_hand.emplace(digest, std::move(blob));
-      }
-    }
-    for (size_t i = first; i < first + count; ++i) {
-      ASSIGN_OR_RETURN(lists[i], ReadInputs(session, *entries[i], at_hand));
-    }
+  BlobMap at_hand;
+  RETURN_IF_ERROR(Prefetch(session, recipes, at_hand));
+  RETURN_IF_ERROR(ParallelFor(entries.size(), kMostInFlight, [&](size_t i) {
+    ASSIGN_OR_RETURN(lists[i], ReadInputs(session, *entries[i], at_hand));
     return absl::OkStatus();
   }));
   return lists;
@@ -114,17 +108,18 @@ absl::StatusOr<std::vector<std::vector<StepFile>>> InputsOf(
 
 absl::StatusOr<std::vector<std::vector<StepFile>>> OutputsOf(
     Session& session, absl::Span<const Entry* const> entries) {
-  std::vector<std::vector<StepFile>> lists;
-  for (const Entry* entry : entries) {
+  std::vector<std::vector<StepFile>> lists(entries.size());
+  RETURN_IF_ERROR(ParallelFor(entries.size(), kMostInFlight, [&](size_t i) {
+    const Entry* entry = entries[i];
     FileList list;
     for (const Output& output : entry->outputs) {
       list.Add(output.name, output.digest, output.kind == Output::Kind::kTree);
     }
     list.Add("standard output", entry->standard_output, false, true);
-    ASSIGN_OR_RETURN(
-        lists.emplace_back(),
-        std::move(list).Finish(session, *entry, EntryKey::Role::kMade));
-  }
+    ASSIGN_OR_RETURN(lists[i], std::move(list).Finish(session, *entry,
+                                                      EntryKey::Role::kMade));
+    return absl::OkStatus();
+  }));
   return lists;
 }
 

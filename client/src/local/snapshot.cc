@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "client/src/base/paths.h"
 #include "client/src/config/workspace.h"
 #include "client/src/local/pointer.h"
@@ -25,11 +26,13 @@ class Walker {
   Walker(const Snapshot::Options& options, Snapshot& snapshot)
       : options_(options), snapshot_(snapshot) {}
 
-  absl::Status Visit(std::string relative) {
+  // `real` is its path without links before the last name, if that is known.
+  absl::Status Visit(std::string relative, std::string real) {
     std::string path = JoinPath(snapshot_.root, relative);
     ASSIGN_OR_RETURN(Stamp stamp, StampOf(path, Links::kKeep));
     std::string target;
     if (stamp.is_symlink()) {
+      real.clear();
       ASSIGN_OR_RETURN(target, ReadLink(path));
       RETURN_IF_ERROR(Follow(path, relative, target, stamp));
     }
@@ -61,7 +64,8 @@ class Walker {
                                KindOf(stamp),
                                {},
                                stamp.is_symlink() ? std::move(target) : ""});
-    if (stamp.is_directory()) return VisitDirectory(path, relative, stamp);
+    if (stamp.is_directory())
+      return VisitDirectory(path, relative, std::move(real), stamp);
     snapshot_.files.push_back({std::move(path), stamp});
     return absl::OkStatus();
   }
@@ -116,34 +120,31 @@ class Walker {
   }
 
   absl::Status VisitDirectory(const std::string& path,
-                              const std::string& relative, const Stamp& stamp) {
+                              const std::string& relative, std::string real,
+                              const Stamp& stamp) {
     ASSIGN_OR_RETURN(std::vector<std::string> names, ListDirectory(path));
     if (options_.see_lazy) SeeThroughPointers(path, names);
-    const std::string real =
-        options_.skipped_paths.empty() ? path : RealPath(path).value_or(path);
+    const auto skipped = options_.skipped_paths;
+    if (skipped_.empty()) skipped_.insert(skipped.begin(), skipped.end());
+    if (real.empty() && !skipped.empty()) real = RealPath(path).value_or(path);
     above_.push_back(stamp);
     for (const std::string& name : names) {
+      std::string inner = real.empty() ? "" : JoinPath(real, name);
       if (IsOwnName(name) || name == options_.skipped_name ||
-          IsSkipped(real, name)) {
+          skipped_.contains(inner)) {
         continue;
       }
-      RETURN_IF_ERROR(Visit(JoinPath(relative, name)));
+      RETURN_IF_ERROR(Visit(JoinPath(relative, name), std::move(inner)));
     }
     above_.pop_back();
     return absl::OkStatus();
   }
 
-  bool IsSkipped(absl::string_view directory, absl::string_view name) const {
-    return std::any_of(options_.skipped_paths.begin(),
-                       options_.skipped_paths.end(), [&](const auto& path) {
-                         return NameOf(path) == name &&
-                                ParentOf(path) == directory;
-                       });
-  }
-
   const Snapshot::Options& options_;
   Snapshot& snapshot_;
   std::vector<Stamp> above_;
+  // Filled at the first directory.
+  absl::flat_hash_set<absl::string_view> skipped_;
 };
 
 }  // namespace
@@ -183,7 +184,7 @@ TreeNode::Kind KindOf(const Stamp& stamp) {
 absl::StatusOr<Snapshot> Snapshot::Take(const std::string& root,
                                         const Options& options) {
   Snapshot snapshot{root};
-  RETURN_IF_ERROR(Walker(options, snapshot).Visit(""));
+  RETURN_IF_ERROR(Walker(options, snapshot).Visit("", ""));
   return snapshot;
 }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 #include "client/src/base/system_release.h"
 #include "client/src/observe/ignored_paths.h"
 #include "client/src/observe/relocated_digests.h"
@@ -46,8 +47,8 @@ std::string ListingOf(absl::Span<const TreeNode> nodes) {
 }
 
 // The same, were every pointer in the directory fetched.
-std::string WithPointersResolved(const std::string& directory) {
-  std::string listing = ReadListing(directory).value_or("");
+absl::StatusOr<std::string> WithPointersResolved(const std::string& directory) {
+  ASSIGN_OR_RETURN(std::string listing, ReadListing(directory));
   if (!absl::StrContains(listing, kPointerSuffix)) return listing;
   std::map<std::string, char> types;
   for (const absl::string_view entry :
@@ -70,6 +71,13 @@ std::string WithPointersResolved(const std::string& directory) {
 const char* YesOrNo(bool holds) { return holds ? "yes" : "no"; }
 
 }  // namespace
+
+Filler::Filler(const Caller& caller,
+               absl::Span<const std::string> declared_outputs)
+    : caller_(caller), lazy_(caller.session) {
+  for (const std::string& path : declared_outputs)
+    output_parents_[NameOf(path)].emplace(ParentOf(path));
+}
 
 absl::StatusOr<std::vector<const Answer*>> Filler::Fill(const WatchList& list) {
   const ListingMask mask = MaskOf(list);
@@ -109,8 +117,14 @@ ListingMask Filler::MaskOf(const WatchList& list) const {
 std::string Filler::ListingValue(const std::string& directory,
                                  absl::string_view listing,
                                  const ListingMask& mask) const {
-  const std::string real =
-      declared_outputs_.empty() ? "" : RealPath(directory).value_or("");
+  // Resolving costs the square of the depth, so only a likely name leads to it.
+  std::optional<std::string> real;
+  const auto is_declared = [&](absl::string_view name) {
+    const auto found = output_parents_.find(name);
+    if (found == output_parents_.end()) return false;
+    if (!real) real = RealPath(directory).value_or("");
+    return found->second.contains(*real);
+  };
   Hasher hasher;
   size_t count = 0;
   for (const absl::string_view entry :
@@ -118,13 +132,8 @@ std::string Filler::ListingValue(const std::string& directory,
     const absl::string_view name = entry.substr(1);
     const std::string path = JoinPath(directory, name);
     if (IsOwnName(name) || mask.marked.contains(path) ||
-        IsAlwaysIgnored(path, caller_.roots) ||
-        std::count(declared_outputs_.begin(), declared_outputs_.end(),
-                   JoinPath(real, name)) > 0 ||
-        std::any_of(mask.patterns.begin(), mask.patterns.end(),
-                    [&](const std::string& pattern) {
-                      return MatchesPattern(path, pattern);
-                    })) {
+        IsAlwaysIgnored(path, caller_.roots) || is_declared(name) ||
+        MatchesAny(path, mask.patterns)) {
       continue;
     }
     hasher.Update({entry.data(), entry.size() + 1});
@@ -221,9 +230,11 @@ void Filler::ExaminePath(Kind kind, std::string path, const ListingMask& mask,
   } else if (kind == Kind::kModified) {
     answer.value = ModifiedValue(stamp);
   } else if (kind == Kind::kListing && stamp.is_directory()) {
-    answer.value = ListingValue(
-        path, lazy.empty() ? WithPointersResolved(path) : ListingOf(lazy),
-        mask);
+    const absl::StatusOr<std::string> listing =
+        lazy.empty() ? WithPointersResolved(path) : ListingOf(lazy);
+    // No run is recorded with the second.
+    answer.value =
+        listing.ok() ? ListingValue(path, *listing, mask) : "unlistable";
   } else if (!stamp.is_file() || kind == Kind::kListing ||
              IsWithin(path, "/proc")) {
     answer.value = ShapeOf(stamp);

@@ -48,10 +48,7 @@ struct ListingMask {
 class Filler {
  public:
   // `declared_outputs` count as absent.
-  Filler(const Caller& caller, std::vector<std::string> declared_outputs)
-      : caller_(caller),
-        declared_outputs_(std::move(declared_outputs)),
-        lazy_(caller.session) {}
+  Filler(const Caller& caller, absl::Span<const std::string> declared_outputs);
 
   // One for each condition, valid as long as the filler. Fails only if a file
   // changes meanwhile, or on cancellation.
@@ -83,7 +80,9 @@ class Filler {
   absl::Status AddContent(std::vector<Pending> pending);
 
   const Caller& caller_;
-  const std::vector<std::string> declared_outputs_;
+  // By the last name of a declared output, the directories that hold one.
+  absl::flat_hash_map<std::string, absl::flat_hash_set<std::string>>
+      output_parents_;
   LazyFiles lazy_;
   absl::flat_hash_map<Condition, const Answer*> known_;
   std::deque<Answer> answers_;

@@ -1,13 +1,10 @@
 #include "client/src/observe/ignored_paths.h"
 
-#include <fnmatch.h>
-
-#include <algorithm>
-
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 
 namespace hasrun {
 namespace {
@@ -75,20 +72,10 @@ constexpr absl::string_view kHarmlessSockets[] = {
     "/run/nscd",           "/var/run/nscd",        "/var/lib/sss/pipes",
     "/run/systemd/userdb", "/run/systemd/journal", "/dev/log"};
 
-bool IsListed(absl::string_view path,
-              absl::Span<const absl::string_view> table) {
-  return std::any_of(table.begin(), table.end(), [&](absl::string_view entry) {
-    // This runs for every name of every listing.
-    if (path.size() < 2 || path[1] != entry[1]) return false;
-    return absl::ConsumeSuffix(&entry, "*") ? absl::StartsWith(path, entry)
-                                            : IsWithin(path, entry);
-  });
-}
-
 }  // namespace
 
 bool IsAlwaysIgnored(absl::string_view path, const Roots& roots) {
-  if (IsListed(path, kInSystem)) return true;
+  if (MatchesAny(path, kInSystem)) return true;
   for (const absl::string_view name : kAnywhere) {
     if (HasComponent(path, name)) return true;
   }
@@ -98,7 +85,7 @@ bool IsAlwaysIgnored(absl::string_view path, const Roots& roots) {
     if (root.token == "~" && IsWithin(path, root.spellings.front())) {
       const absl::string_view below = PathBelow(path, root.spellings.front());
       // These are made on first use. What users put in them still counts.
-      return IsListed(below, kInHome) || below == ".cache" ||
+      return MatchesAny(below, kInHome) || below == ".cache" ||
              below == ".config" || below == ".config/matplotlib" ||
              below == ".nv";
     }
@@ -106,13 +93,9 @@ bool IsAlwaysIgnored(absl::string_view path, const Roots& roots) {
   return false;
 }
 
-bool MatchesPattern(const std::string& path, const std::string& pattern) {
-  return fnmatch(pattern.c_str(), path.c_str(), FNM_LEADING_DIR) == 0;
-}
-
 bool IsHarmlessAddress(absl::string_view address) {
   return absl::ConsumePrefix(&address, "unix:") &&
-         IsListed(address, kHarmlessSockets);
+         MatchesAny(address, kHarmlessSockets);
 }
 
 }  // namespace hasrun

@@ -1,8 +1,6 @@
 #ifndef HASRUN_CLIENT_SRC_OBSERVE_IGNORED_PATHS_H_
 #define HASRUN_CLIENT_SRC_OBSERVE_IGNORED_PATHS_H_
 
-#include <string>
-
 #include "absl/strings/string_view.h"
 #include "client/src/observe/roots.h"
 
@@ -12,9 +10,6 @@ namespace hasrun {
 // kernel's files, named devices, who and where we are, and named tools' caches.
 // Always by name, never a whole directory in which users keep data.
 bool IsAlwaysIgnored(absl::string_view path, const Roots& roots);
-
-// Whether `path`, or a directory above it, matches an absolute glob pattern.
-bool MatchesPattern(const std::string& path, const std::string& pattern);
 
 // A socket for looking up users or for logging.
 bool IsHarmlessAddress(absl::string_view address);

@@ -12,6 +12,7 @@
 #include "client/src/staging/damage.h"
 #include "client/src/staging/download.h"
 #include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 
 namespace hasrun {
@@ -81,17 +82,26 @@ absl::StatusOr<std::optional<Match>> ObservedKeying::Find(
     const Declaration& declaration) {
   Session& session = caller_.session;
   Filler& filler = filler_.emplace(caller_, PathsOf(declaration.outputs));
+  declared_ = declaration.recipe.fingerprint();
+  lists_.clear();
+  fingerprints_.clear();
+  missed_.clear();
   guesses_.clear();
   obstacle_.clear();
   std::optional<Match> match;
   const absl::Status walked = WalkLists(
       caller_, filler, declaration.recipe,
       [&](std::vector<Candidate>& candidates) -> absl::StatusOr<bool> {
+        const std::vector<Fingerprint> asked = FingerprintsOf(candidates);
+        fingerprints_.insert(fingerprints_.end(), asked.begin(), asked.end());
+        if (match) return false;
         ASSIGN_OR_RETURN(auto hits,
-                         session.LookupToRestore(FingerprintsOf(candidates),
-                                                 declaration.peek));
+                         session.LookupToRestore(asked, declaration.peek));
         for (size_t i = 0; i < hits.size(); ++i) {
-          if (!hits[i]) continue;
+          if (!hits[i]) {
+            missed_.push_back(asked[i]);
+            continue;
+          }
           const Entry entry = hits[i]->entry;
           auto placed = PlaceUndeclared(session, *std::move(hits[i]),
                                         candidates[i].filled, declaration);
@@ -103,30 +113,39 @@ absl::StatusOr<std::optional<Match>> ObservedKeying::Find(
           }
           RememberList(session, declaration.recipe, candidates[i].bytes);
           match = *std::move(placed);
-          return true;
+          return !declaration.exhaustive;
         }
         for (Candidate& candidate : candidates) {
+          lists_.push_back(Hash::Of(candidate.bytes));
           if (guesses_.size() < kMostGuesses)
             guesses_.push_back(std::move(candidate.recipe));
         }
         return false;
       });
   // A file that is being written is a miss, and no failure of the cache.
-  if (!absl::IsAborted(walked)) RETURN_IF_ERROR(walked);
+  if (!absl::IsAborted(walked) || declaration.exhaustive)
+    RETURN_IF_ERROR(walked);
   return match;
 }
 
-absl::StatusOr<std::vector<Fingerprint>> ObservedKeying::FindAll(
-    const Declaration& declaration) {
-  Filler filler(caller_, PathsOf(declaration.outputs));
-  std::vector<Fingerprint> all;
-  RETURN_IF_ERROR(WalkLists(caller_, filler, declaration.recipe,
-                            [&](std::vector<Candidate>& candidates) {
-                              for (const Candidate& candidate : candidates)
-                                all.push_back(candidate.fingerprint);
-                              return absl::StatusOr<bool>(false);
-                            }));
-  return all;
+// A new entry has either a list that Find filled in, or another.
+absl::StatusOr<bool> ObservedKeying::MayHaveArrived() {
+  Session& session = caller_.session;
+  bool has_list = false;
+  bool has_entry = false;
+  const size_t questions = missed_.empty() ? 1 : 2;
+  RETURN_IF_ERROR(ParallelFor(questions, questions, [&](size_t question) {
+    if (question == 0) {
+      ASSIGN_OR_RETURN(
+          const std::vector<FoundList> lists,
+          FindWatchLists(session.connection(), {declared_}, lists_, 1));
+      has_list = !lists.empty();
+    } else {
+      ASSIGN_OR_RETURN(has_entry, IsAnyStored(session, missed_));
+    }
+    return absl::OkStatus();
+  }));
+  return has_list || has_entry;
 }
 
 std::vector<const Recipe*> ObservedKeying::Guesses() const {
@@ -137,7 +156,8 @@ std::vector<const Recipe*> ObservedKeying::Guesses() const {
 }
 
 absl::StatusOr<Recipe> ObservedKeying::Counterpart(
-    const Declaration& declaration, const Entry& entry, const Recipe& theirs) {
+    const Declaration& declaration, const Entry& entry, const Recipe& theirs,
+    const BlobMap& at_hand) {
   if (entry.watch_list.empty()) {
     // Only what both ways of keying have can be compared.
     Recipe ours = declaration.recipe;
@@ -147,9 +167,9 @@ absl::StatusOr<Recipe> ObservedKeying::Counterpart(
     }
     return ours;
   }
-  ASSIGN_OR_RETURN(
-      const std::string bytes,
-      FetchBytes(caller_.session, entry.watch_list, {}, limits::kRecipeBytes));
+  ASSIGN_OR_RETURN(const std::string bytes,
+                   FetchBytes(caller_.session, entry.watch_list, at_hand,
+                              limits::kRecipeBytes));
   FilledList filled;
   ASSIGN_OR_RETURN(filled.list, DecodeWatchList(bytes));
   if (!filler_) filler_.emplace(caller_, PathsOf(declaration.outputs));

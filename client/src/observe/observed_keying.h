@@ -48,13 +48,15 @@ class ObservedKeying : public Keying {
 
   absl::StatusOr<std::optional<Match>> Find(
       const Declaration& declaration) override;
-  absl::StatusOr<std::vector<Fingerprint>> FindAll(
-      const Declaration& declaration) override;
+  std::vector<Fingerprint> Fingerprints() const override {
+    return fingerprints_;
+  }
+  absl::StatusOr<bool> MayHaveArrived() override;
   std::vector<const Recipe*> Guesses() const override;
   std::string Obstacle() const override { return obstacle_; }
   absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
-                                     const Entry& entry,
-                                     const Recipe& theirs) override;
+                                     const Entry& entry, const Recipe& theirs,
+                                     const BlobMap& at_hand) override;
   void ShareProgress(const Declaration& declaration,
                      const std::function<void(std::string)>& share) override;
   std::optional<std::string> FirstDifference(
@@ -77,6 +79,10 @@ class ObservedKeying : public Keying {
   VariableRules::Names up_front_;
   // From the last Find.
   std::optional<Filler> filler_;
+  Fingerprint declared_;
+  std::vector<Hash> lists_;
+  std::vector<Fingerprint> fingerprints_;
+  std::vector<Fingerprint> missed_;
   std::vector<Recipe> guesses_;
   std::string obstacle_;
   std::vector<Access> accesses_;

@@ -19,8 +19,9 @@ Circumstances CircumstancesOf(const Caller& caller,
 
 class Recording {
  public:
-  Recording(const Caller& caller, std::vector<std::string> declared_outputs)
-      : caller_(caller), filler_(caller, std::move(declared_outputs)) {}
+  Recording(const Caller& caller,
+            absl::Span<const std::string> declared_outputs)
+      : caller_(caller), filler_(caller, declared_outputs) {}
 
   // Gives the conditions the values that the command met, and adds `more`.
   // `texts` are what it was given as arguments. Aborted, naming the file: one

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 #include "client/src/observe/ignored_paths.h"
 #include "common/text.h"
 
 namespace hasrun {
 
 Scope::Scope(const History& history, const Circumstances& circumstances)
-    : circumstances_(circumstances) {
+    : circumstances_(circumstances), left_out_(circumstances.left_out) {
   const Roots& roots = circumstances.roots;
   std::vector<std::string> links = circumstances.links_entered;
   for (const auto& [path, past] : history.paths) {
@@ -30,9 +31,7 @@ Scope::Scope(const History& history, const Circumstances& circumstances)
 
 bool Scope::IsIgnored(const std::string& path) {
   if (IsAlwaysIgnored(path, circumstances_.roots)) return true;
-  for (const std::string& left_out : circumstances_.left_out) {
-    if (IsWithin(path, left_out)) return true;
-  }
+  if (left_out_.HolderOf(path) != nullptr) return true;
   for (const std::string& pattern : circumstances_.ignore_patterns) {
     bool matches = MatchesPattern(path, pattern);
     for (const auto& [link, real] : linked_) {

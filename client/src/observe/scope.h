@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "client/src/base/subtrees.h"
 #include "client/src/observe/history.h"
 #include "client/src/observe/rules.h"
 
@@ -45,6 +46,7 @@ class Scope {
 
  private:
   const Circumstances& circumstances_;
+  const Subtrees left_out_;
   // Each such link, and its real directory.
   std::map<std::string, std::string> linked_;
   std::set<std::string> patterns_used_;

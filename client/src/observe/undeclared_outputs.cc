@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/subtrees.h"
 #include "client/src/staging/confinement.h"
 #include "client/src/staging/lazy_files.h"
 #include "client/src/step/restore_entry.h"
@@ -98,7 +99,8 @@ absl::Status CheckPointersAgree(Session& session, const Placement& placement,
   return absl::OkStatus();
 }
 
-absl::Status CheckWayIsClear(Session& session, const Placement& placement,
+// Leaves its plan in the placement.
+absl::Status CheckWayIsClear(Session& session, Placement& placement,
                              const FilledList& filled,
                              std::vector<std::string>& already_done) {
   absl::flat_hash_set<absl::string_view> replaced;
@@ -115,8 +117,9 @@ absl::Status CheckWayIsClear(Session& session, const Placement& placement,
         already_done.push_back(JoinPath(placement.path, name));
     }
   }
-  ASSIGN_OR_RETURN(const RestorePlan plan, PlanRestore(session, placement));
-  for (const RestorePlan::Piece& piece : plan.pieces) {
+  ASSIGN_OR_RETURN(RestorePlan plan, PlanRestore(session, placement));
+  placement.plan = std::make_shared<RestorePlan>(std::move(plan));
+  for (const RestorePlan::Piece& piece : placement.plan->pieces) {
     const TreeNode& node = placement.nodes[piece.first_node];
     for (absl::string_view above = node.path; !above.empty();
          above = ParentOf(above)) {
@@ -155,6 +158,7 @@ absl::Status CheckNoShortcut(const std::string& root, const Match& match,
   if (directories.empty() && declaration.outputs.empty())
     return absl::OkStatus();
 
+  const Subtrees declared(PathsOf(declaration.outputs));
   Resolver resolver;
   // Where a name really leads, if a link takes it elsewhere in the workspace.
   const auto detour = [&](absl::string_view name, Links links) {
@@ -180,10 +184,7 @@ absl::Status CheckNoShortcut(const std::string& root, const Match& match,
         condition.kind == Kind::kListing || !way->before.exists();
     if (files.contains(reached) ||
         (sees_inside && directories.contains(reached)) ||
-        std::any_of(declaration.outputs.begin(), declaration.outputs.end(),
-                    [&](const DeclaredOutput& output) {
-                      return IsWithin(way->real, output.path);
-                    })) {
+        declared.HolderOf(way->real) != nullptr) {
       return InTheWay(name);
     }
   }

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/patterns.h"
 #include "client/src/base/text_sketch.h"
 #include "client/src/observe/watched_file.h"
 #include "client/src/staging/download_outside.h"
@@ -101,20 +102,11 @@ constexpr absl::string_view kSearchPaths[] = {
     "JAVA_TOOL_OPTIONS", "NODE_PATH",
     "RUBYLIB",           "JULIA_LOAD_PATH"};
 
-bool IsInTable(absl::string_view name,
-               absl::Span<const absl::string_view> table) {
-  return std::any_of(table.begin(), table.end(), [&](absl::string_view entry) {
-    if (absl::ConsumeSuffix(&entry, "*")) return absl::StartsWith(name, entry);
-    return absl::ConsumePrefix(&entry, "*") ? absl::EndsWith(name, entry)
-                                            : name == entry;
-  });
-}
-
 bool MayBeCode(const LocalFile& file) {
   const absl::string_view name = NameOf(file.path);
   return file.stamp.size_bytes <= kLargestUnmarkedScriptBytes ||
          file.stamp.is_executable() || absl::StrContains(name, ".so.") ||
-         IsInTable(name, kCodeNames);
+         MatchesAny(name, kCodeNames);
 }
 
 std::vector<std::string> CandidatesIn(const Variables& variables, bool own) {
@@ -145,8 +137,8 @@ std::string KeyPrefix(const VariableSearch& search, absl::string_view rule) {
 }  // namespace
 
 bool VariableRules::Counts(absl::string_view name, bool own) {
-  return !IsInTable(name, kNeverCount) && !IsWellKnownCredential(name) &&
-         (own || !IsInTable(name, kCountOnlyInOwnFiles));
+  return !MatchesAny(name, kNeverCount) && !IsWellKnownCredential(name) &&
+         (own || !MatchesAny(name, kCountOnlyInOwnFiles));
 }
 
 VariableRules::VariableRules(Session& session, const Variables& variables,
@@ -173,7 +165,7 @@ VariableRules::Names VariableRules::NamedUpFront(
   for (const std::string& argument : arguments)
     in_own_.Search(argument, Mention::kWord, names);
   for (const auto& [name, value] : variables_) {
-    if (IsLocaleVariable(name) || IsInTable(name, kSearchPaths) ||
+    if (IsLocaleVariable(name) || MatchesAny(name, kSearchPaths) ||
         settings_.env.contains(name) ||
         std::count(declared.begin(), declared.end(), name) > 0) {
       names.insert(name);

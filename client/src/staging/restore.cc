@@ -19,6 +19,8 @@
 namespace hasrun {
 namespace {
 
+enum class Attempt { kFirst, kLater };
+
 // One attempt to restore: plan, build the pieces aside, then swap them in.
 class Restorer {
  public:
@@ -38,9 +40,14 @@ class Restorer {
   }
 
   absl::StatusOr<std::vector<std::string>> Restore(
-      absl::Span<const Placement> placements, const BlobMap& at_hand) {
+      absl::Span<const Placement> placements, const BlobMap& at_hand,
+      Attempt attempt) {
     for (const Placement& placement : placements) {
-      ASSIGN_OR_RETURN(RestorePlan plan, PlanRestore(session_, placement));
+      std::shared_ptr<const RestorePlan> plan = placement.plan;
+      if (!plan || attempt == Attempt::kLater) {
+        ASSIGN_OR_RETURN(RestorePlan fresh, PlanRestore(session_, placement));
+        plan = std::make_shared<RestorePlan>(std::move(fresh));
+      }
       RETURN_IF_ERROR(
           Stage(jobs_.emplace_back(Job{placement, std::move(plan)})));
     }
@@ -69,7 +76,7 @@ class Restorer {
   };
   struct Job {
     const Placement& placement;
-    RestorePlan plan;
+    std::shared_ptr<const RestorePlan> plan;
     // One for each of the plan's pieces.
     std::vector<Staged> staged;
   };
@@ -77,7 +84,7 @@ class Restorer {
   absl::Status Stage(Job& job) {
     const Placement& placement = job.placement;
     const bool whole = placement.mode == Placement::Mode::kWhole;
-    for (const RestorePlan::Piece& piece : job.plan.pieces) {
+    for (const RestorePlan::Piece& piece : job.plan->pieces) {
       const TreeNode& top = placement.nodes[piece.first_node];
       const std::string target = placement.PathOf(top);
       // On the target's file system, and outside what may be moved.
@@ -119,7 +126,7 @@ class Restorer {
 
   absl::Status SwapIn(const Job& job, Displacer& displacer) {
     const Placement& placement = job.placement;
-    const RestorePlan& plan = job.plan;
+    const RestorePlan& plan = *job.plan;
     for (const std::string& path : placement.cleared) {
       RETURN_IF_ERROR(displacer.MoveAside(path, OwnerOf(path)));
     }
@@ -166,7 +173,7 @@ class Restorer {
   static void DropPointers(const Job& job) {
     if (job.placement.mode == Placement::Mode::kWhole)
       return DropPointer(job.placement.path);
-    for (const RestorePlan::Piece& piece : job.plan.pieces) {
+    for (const RestorePlan::Piece& piece : job.plan->pieces) {
       DropPointer(job.placement.PathOf(job.placement.nodes[piece.first_node]));
     }
   }
@@ -179,20 +186,20 @@ class Restorer {
     files.reserve(files.size() + downloads_.size());
     for (Download& download : downloads_)
       files.push_back(std::move(download.file));
-    for (Job& job : jobs_) Adopt(job, files);
+    for (const Job& job : jobs_) Adopt(job, files);
     session_.digests.Remember(files);
   }
 
   // What was right already is the step's from now on, and as new as running
   // would have left it: make goes by that.
-  static void Adopt(Job& job, std::vector<LocalFile>& changed) {
+  static void Adopt(const Job& job, std::vector<LocalFile>& changed) {
     const Placement& placement = job.placement;
     const bool whole = placement.mode == Placement::Mode::kWhole;
     if (whole && placement.nodes.front().kind == TreeNode::Kind::kDirectory) {
       utimensat(AT_FDCWD, placement.path.c_str(), nullptr, 0);
     }
     const Owner whole_owner = placement.OwnerFor(placement.path);
-    for (LocalFile& file : job.plan.kept) {
+    for (LocalFile file : job.plan->kept) {
       const Owner owner = whole ? whole_owner : placement.OwnerFor(file.path);
       const bool touched =
           (!whole || file.path == placement.path) && Touch(file);
@@ -227,9 +234,12 @@ absl::StatusOr<std::vector<std::string>> RestorePlacements(
     Session& session, absl::Span<const Placement> placements,
     const BlobMap& at_hand, absl::string_view lock_name) {
   // Steps that run side by side may create the same undeclared directory.
-  for (int attempts_left = 3;; --attempts_left) {
-    auto displaced = Restorer(session, lock_name).Restore(placements, at_hand);
-    if (!absl::IsAborted(displaced.status()) || attempts_left == 0) {
+  for (int tried = 0;; ++tried) {
+    auto displaced =
+        Restorer(session, lock_name)
+            .Restore(placements, at_hand,
+                     tried == 0 ? Attempt::kFirst : Attempt::kLater);
+    if (!absl::IsAborted(displaced.status()) || tried == 3) {
       return displaced;
     }
   }

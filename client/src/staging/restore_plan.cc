@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/src/base/paths.h"
+#include "client/src/local/known_trees.h"
 #include "client/src/local/snapshot.h"
 #include "client/src/outside/outside_objects.h"
 #include "client/src/staging/confinement.h"
@@ -112,7 +113,12 @@ class Planner {
 absl::StatusOr<std::string> TreeOf(Session& session, const Output& output,
                                    const BlobMap& at_hand) {
   if (!output.outside) {
-    return FetchBytes(session, output.digest, at_hand, limits::kTreeBytes);
+    std::string bytes = RecallTree(session.local_directory, output.digest);
+    if (!bytes.empty()) return bytes;
+    ASSIGN_OR_RETURN(
+        bytes, FetchBytes(session, output.digest, at_hand, limits::kTreeBytes));
+    RememberTree(session.local_directory, output.digest, bytes);
+    return bytes;
   }
   ASSIGN_OR_RETURN(const auto located, session.outside->Locate(output));
   return located->tree;
@@ -156,6 +162,19 @@ absl::StatusOr<Placement> Place(Session& session, const Output& output,
   }
   RETURN_IF_ERROR(CheckNoProtectedName(placement.nodes, output.name));
   return placement;
+}
+
+std::vector<Digest> BlobsToPlace(const Session& session,
+                                 absl::Span<const Output> outputs) {
+  std::vector<Digest> digests;
+  for (const Output& output : outputs) {
+    if (output.kind == Output::Kind::kSymlink ||
+        (output.kind == Output::Kind::kTree && !output.outside &&
+         !IsTreeKnown(session.local_directory, output.digest))) {
+      digests.push_back(output.digest);
+    }
+  }
+  return digests;
 }
 
 absl::StatusOr<RestorePlan> PlanRestore(Session& session,

@@ -2,6 +2,7 @@
 #ifndef HASRUN_CLIENT_SRC_STAGING_RESTORE_PLAN_H_
 #define HASRUN_CLIENT_SRC_STAGING_RESTORE_PLAN_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "common/tree.h"
 
 namespace hasrun {
+
+struct RestorePlan;
 
 // An output, and where it is to stand.
 struct Placement {
@@ -32,6 +35,8 @@ struct Placement {
   std::vector<std::string> cleared;
   // The outputs among the nodes whose bytes are in the user's bucket.
   std::vector<Output> outside;
+  // If one has just been made for the above, which spares the restore its own.
+  std::shared_ptr<const RestorePlan> plan;
 
   bool HasSymlink() const;
   std::string PathOf(const TreeNode& node) const;
@@ -45,6 +50,10 @@ struct Placement {
 absl::StatusOr<Placement> Place(Session& session, const Output& output,
                                 const BlobMap& at_hand, std::string path,
                                 Placement::Mode mode);
+
+// What Place would fetch for these outputs.
+std::vector<Digest> BlobsToPlace(const Session& session,
+                                 absl::Span<const Output> outputs);
 
 struct RestorePlan {
   // A node and all below it, to be built elsewhere and renamed into place.

@@ -21,8 +21,9 @@ absl::StatusOr<Descriptor> MakeNamelessFile(const std::string& directory) {
 }
 
 absl::Status Spool::Append(absl::string_view bytes) {
-  hasher_.Update(bytes);
-  if (hasher_.size_bytes() <= limits::kChunkBytes) {
+  if (!expected_) hasher_.Update(bytes);
+  size_bytes_ += bytes.size();
+  if (size_bytes_ <= limits::kChunkBytes) {
     memory_.append(bytes.data(), bytes.size());
     return absl::OkStatus();
   }
@@ -38,8 +39,7 @@ absl::Status Spool::ForEachChunk(
     absl::FunctionRef<absl::Status(absl::string_view)> visit) const {
   if (!file_.valid()) return visit(memory_);
   std::string chunk(limits::kChunkBytes, '\0');
-  for (uint64_t offset = 0; offset < hasher_.size_bytes();
-       offset += chunk.size()) {
+  for (uint64_t offset = 0; offset < size_bytes_; offset += chunk.size()) {
     ASSIGN_OR_RETURN(const size_t count,
                      ReadAt(file_.get(), offset, absl::MakeSpan(chunk)));
     RETURN_IF_ERROR(visit({chunk.data(), count}));

@@ -1,6 +1,7 @@
 #ifndef HASRUN_CLIENT_SRC_STAGING_SPOOL_H_
 #define HASRUN_CLIENT_SRC_STAGING_SPOOL_H_
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -21,11 +22,13 @@ class Spool {
  public:
   explicit Spool(std::string directory) : directory_(std::move(directory)) {}
 
+  // Says what all the bytes to come hash to, which the caller verifies.
+  void Expect(const Digest& digest) { expected_ = digest; }
   absl::Status Append(absl::string_view bytes);
   absl::Status ForEachChunk(
       absl::FunctionRef<absl::Status(absl::string_view)> visit) const;
 
-  Digest digest() const { return hasher_.Finish(); }
+  Digest digest() const { return expected_ ? *expected_ : hasher_.Finish(); }
   // Valid while the spool lives.
   BlobSource AsSource() const;
 
@@ -33,7 +36,9 @@ class Spool {
   std::string directory_;
   std::string memory_;
   Descriptor file_;
+  uint64_t size_bytes_ = 0;
   Hasher hasher_;
+  std::optional<Digest> expected_;
 };
 
 }  // namespace hasrun

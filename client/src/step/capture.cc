@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "client/src/base/environment.h"
+#include "client/src/local/known_trees.h"
 #include "client/src/staging/confinement.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -113,6 +114,8 @@ absl::Status Capture::AddIdentified(std::vector<NamedSnapshot>& outputs) {
     ASSIGN_OR_RETURN(Output output, snapshot.ToOutput(blob));
     output.name = name;
     AddContentKeys(EntryKey::Role::kMade, {output.digest});
+    if (output.kind == Output::Kind::kTree)
+      RememberTree(session_.local_directory, output.digest, blob);
     if (!blob.empty())
       draft_.blobs.push_back({output.digest, "", std::move(blob)});
     draft_.publication.entry.outputs.push_back(std::move(output));

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "client/src/base/paths.h"
 #include "client/src/step/secrets.h"
 #include "common/limits.h"
@@ -23,6 +24,23 @@ absl::Status CheckNoSecret(const Step& step) {
   }
   RETURN_IF_ERROR(secrets.CheckText(step.summary, "the summary"));
   return secrets.CheckText(step.label, "the label");
+}
+
+// Each by its real path, and a link also by its own.
+void KeepInputs(absl::Span<const DeclaredInputs::Input> inputs,
+                std::vector<KeptPath>& kept) {
+  // Resolving takes a system call for each name on the way.
+  absl::flat_hash_map<absl::string_view, std::string> real_parents;
+  for (const DeclaredInputs::Input& input : inputs) {
+    const std::string description =
+        absl::StrCat("the ", input.kind, " ", Quote(input.name));
+    const auto [parent, added] = real_parents.try_emplace(ParentOf(input.path));
+    if (added)
+      parent->second = std::string(ParentOf(ResolveParent(input.path)));
+    kept.push_back({JoinPath(parent->second, NameOf(input.path)), description});
+    if (StampOf(input.path, Links::kKeep).value_or(Stamp()).is_symlink())
+      kept.push_back({RealPath(input.path).value_or(""), description});
+  }
 }
 
 }  // namespace
@@ -62,14 +80,7 @@ absl::StatusOr<Declared> Declared::Resolve(Session& session, const Step& step,
     }
   }
   std::vector<KeptPath> kept = work.kept_paths;
-  if (!step.outputs.empty()) {
-    for (const DeclaredInputs::Input& input : declared.input_paths_) {
-      const std::string description =
-          absl::StrCat("the ", input.kind, " ", Quote(input.name));
-      kept.push_back({RealPath(input.path).value_or(""), description});
-      kept.push_back({ResolveParent(input.path), description});
-    }
-  }
+  if (!step.outputs.empty()) KeepInputs(declared.input_paths_, kept);
   ASSIGN_OR_RETURN(declared.declaration.outputs,
                    ResolveOutputs(session, outputs, kept));
   if (const absl::Status secret = CheckNoSecret(step); !secret.ok()) {

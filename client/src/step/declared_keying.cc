@@ -8,32 +8,29 @@ namespace hasrun {
 
 absl::StatusOr<std::optional<Match>> DeclaredKeying::Find(
     const Declaration& declaration) {
-  ASSIGN_OR_RETURN(const std::vector<Fingerprint> fingerprints,
-                   FindAll(declaration));
+  fingerprints_.clear();
+  for (const bool empty_input : {true, false}) {
+    if (empty_input && standard_input_ != StandardInput::kEmpty) continue;
+    for (const bool located : {false, true}) {
+      fingerprints_.push_back(
+          Variant(declaration.recipe, empty_input, located).fingerprint());
+    }
+  }
   ASSIGN_OR_RETURN(auto hits,
-                   session_.LookupToRestore(fingerprints, declaration.peek));
+                   session_.LookupToRestore(fingerprints_, declaration.peek));
   for (std::optional<Hit>& hit : hits) {
     if (hit) return Match{*std::move(hit)};
   }
   return std::nullopt;
 }
 
-absl::StatusOr<std::vector<Fingerprint>> DeclaredKeying::FindAll(
-    const Declaration& declaration) {
-  std::vector<Fingerprint> fingerprints;
-  for (const bool empty_input : {true, false}) {
-    if (empty_input && standard_input_ != StandardInput::kEmpty) continue;
-    for (const bool located : {false, true}) {
-      fingerprints.push_back(
-          Variant(declaration.recipe, empty_input, located).fingerprint());
-    }
-  }
-  return fingerprints;
+absl::StatusOr<bool> DeclaredKeying::MayHaveArrived() {
+  return IsAnyStored(session_, fingerprints_);
 }
 
 absl::StatusOr<Recipe> DeclaredKeying::Counterpart(
     const Declaration& declaration, const Entry& /*entry*/,
-    const Recipe& theirs) {
+    const Recipe& theirs, const BlobMap& /*at_hand*/) {
   bool empty_input = false;
   bool located = false;
   for (const Recipe::Field& field : theirs.fields()) {

@@ -22,11 +22,13 @@ class DeclaredKeying : public Keying {
 
   absl::StatusOr<std::optional<Match>> Find(
       const Declaration& declaration) override;
-  absl::StatusOr<std::vector<Fingerprint>> FindAll(
-      const Declaration& declaration) override;
+  std::vector<Fingerprint> Fingerprints() const override {
+    return fingerprints_;
+  }
+  absl::StatusOr<bool> MayHaveArrived() override;
   absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
-                                     const Entry& entry,
-                                     const Recipe& theirs) override;
+                                     const Entry& entry, const Recipe& theirs,
+                                     const BlobMap& at_hand) override;
   void AddNeedles(TextSearch& search) override;
   absl::StatusOr<Recipe> Conclude(const Declaration& declaration,
                                   Capture& capture) override;
@@ -36,6 +38,7 @@ class DeclaredKeying : public Keying {
 
   Session& session_;
   const StandardInput standard_input_;
+  std::vector<Fingerprint> fingerprints_;
 };
 
 }  // namespace hasrun

@@ -6,6 +6,7 @@
 
 #include "client/src/base/environment.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/subtrees.h"
 #include "client/src/local/snapshot.h"
 #include "client/src/staging/lazy_files.h"
 #include "client/src/staging/leftovers.h"
@@ -64,14 +65,17 @@ absl::StatusOr<DeclaredOutput> Resolve(Session& session,
   return output;
 }
 
-absl::Status CheckHoldsNone(const DeclaredOutput& output,
+absl::Status CheckNoneHolds(absl::Span<const DeclaredOutput> outputs,
                             absl::Span<const KeptPath> kept) {
+  const Subtrees replaced(PathsOf(outputs));
   for (const KeptPath& other : kept) {
-    if (IsWithin(other.path, output.path)) {
-      return InvalidArgument("the output ", Quote(output.name),
-                             " would replace ", other.description,
-                             "; give the step an output of its own");
-    }
+    const std::string* holder = replaced.HolderOf(other.path);
+    if (holder == nullptr) continue;
+    return InvalidArgument(
+        "the output ",
+        Quote(std::ranges::find(outputs, *holder, &DeclaredOutput::path)->name),
+        " would replace ", other.description,
+        "; give the step an output of its own");
   }
   return absl::OkStatus();
 }
@@ -90,8 +94,6 @@ absl::StatusOr<std::vector<DeclaredOutput>> ResolveOutputs(
   std::map<std::string, DeclaredOutput> by_name;
   for (const std::string& typed : paths) {
     ASSIGN_OR_RETURN(const DeclaredOutput output, Resolve(session, typed));
-    RETURN_IF_ERROR(CheckHoldsNone(output, always_kept));
-    RETURN_IF_ERROR(CheckHoldsNone(output, kept));
     by_name.try_emplace(output.name, output).first->second.created |=
         output.created;
   }
@@ -99,6 +101,8 @@ absl::StatusOr<std::vector<DeclaredOutput>> ResolveOutputs(
   outputs.reserve(by_name.size());
   for (auto& [name, output] : by_name) outputs.push_back(std::move(output));
 
+  RETURN_IF_ERROR(CheckNoneHolds(outputs, always_kept));
+  RETURN_IF_ERROR(CheckNoneHolds(outputs, kept));
   std::vector<std::string> sorted = PathsOf(outputs);
   std::sort(sorted.begin(), sorted.end(), TreeOrder);
   for (size_t i = 1; i < sorted.size(); ++i) {

@@ -37,10 +37,14 @@ absl::StatusOr<Explanation> ExplainStep(Session& session, const Step& step,
     if (!there.ok()) return Explanation{.reason = std::string(there.message())};
     return Explanation{std::move(match->hit.entry)};
   }
+  ASSIGN_OR_RETURN(
+      SimilarRuns similar,
+      FetchSimilar(session, KeysOfSimilar(keying, declared.declaration),
+                   kRunsCompared));
   Explanation explanation;
   ASSIGN_OR_RETURN(
       explanation.nearest,
-      FindNearest(session, keying, declared.declaration, kRunsCompared));
+      FindNearest(session, keying, declared.declaration, std::move(similar)));
   explanation.reason = DescribeMiss(keying, explanation.nearest);
   return explanation;
 }

@@ -22,6 +22,8 @@ struct Declaration {
   std::vector<DeclaredOutput> outputs;
   // Only asking: a hit doesn't count as use.
   bool peek = false;
+  // Go on after a match, to learn all that a refresh must replace.
+  bool exhaustive = false;
 };
 
 // An entry that holds for this caller now.
@@ -33,6 +35,10 @@ struct Match {
   std::vector<std::string> already_done;
 };
 
+// Counts as no use.
+absl::StatusOr<bool> IsAnyStored(Session& session,
+                                 absl::Span<const Fingerprint> fingerprints);
+
 class Keying {
  public:
   virtual ~Keying() = default;
@@ -41,9 +47,12 @@ class Keying {
   virtual absl::StatusOr<std::optional<Match>> Find(
       const Declaration& declaration) = 0;
 
-  // Every entry that Find could give, for a refresh to replace.
-  virtual absl::StatusOr<std::vector<Fingerprint>> FindAll(
-      const Declaration& declaration) = 0;
+  // The step's fingerprints as far as Find came: all, if it was exhaustive.
+  virtual std::vector<Fingerprint> Fingerprints() const = 0;
+
+  // After Find has missed: false if it would again. One round trip, which
+  // counts as no use and examines no file.
+  virtual absl::StatusOr<bool> MayHaveArrived() = 0;
 
   // After Find has missed: recipes that the step may have here, beside the
   // declared one, and what kept an entry from serving, if one was found.
@@ -53,7 +62,8 @@ class Keying {
   // The recipe that this caller has in the place of an entry's, `theirs`.
   virtual absl::StatusOr<Recipe> Counterpart(const Declaration& declaration,
                                              const Entry& entry,
-                                             const Recipe& theirs) = 0;
+                                             const Recipe& theirs,
+                                             const BlobMap& at_hand) = 0;
 
   // While the step runs under a lease, `share` may get what it has read so far.
   // Null ends that. A waiter that has something else there gets a name for it.

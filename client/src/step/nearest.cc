@@ -4,6 +4,7 @@
 
 #include "client/src/explain/similarity.h"
 #include "client/src/staging/download.h"
+#include "client/src/staging/prefetch.h"
 #include "common/limits.h"
 #include "common/status.h"
 
@@ -16,29 +17,47 @@ void Append(const std::vector<Hash>& more, std::vector<Hash>& keys) {
 
 absl::StatusOr<std::vector<Difference>> CompareWith(
     Session& session, Keying& keying, const Declaration& declaration,
-    const Entry& entry) {
-  ASSIGN_OR_RETURN(const std::string bytes,
-                   FetchBytes(session, entry.recipe, {}, limits::kRecipeBytes));
+    const Entry& entry, const BlobMap& at_hand) {
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      FetchBytes(session, entry.recipe, at_hand, limits::kRecipeBytes));
   ASSIGN_OR_RETURN(const Recipe theirs, Recipe::Decode(bytes));
   ASSIGN_OR_RETURN(const Recipe ours,
-                   keying.Counterpart(declaration, entry, theirs));
+                   keying.Counterpart(declaration, entry, theirs, at_hand));
   return CompareRecipes(theirs, ours);
 }
 
 }  // namespace
 
-absl::StatusOr<std::optional<Nearest>> FindNearest(
-    Session& session, Keying& keying, const Declaration& declaration,
-    uint32_t limit) {
+std::vector<Hash> KeysOfSimilar(const Keying& keying,
+                                const Declaration& declaration) {
   std::vector<Hash> keys;
   for (const Recipe* guess : keying.Guesses()) Append(NearKeys(*guess), keys);
   Append(NearKeys(declaration.recipe), keys);
   Append(FarKeys(declaration.recipe), keys);
-  ASSIGN_OR_RETURN(std::vector<Entry> entries,
+  return keys;
+}
+
+absl::StatusOr<SimilarRuns> FetchSimilar(Session& session,
+                                         absl::Span<const Hash> keys,
+                                         uint32_t limit) {
+  SimilarRuns similar;
+  ASSIGN_OR_RETURN(similar.entries,
                    FindSimilar(session.connection(), keys, limit));
+  std::vector<Digest> digests;
+  for (const Entry& entry : similar.entries)
+    digests.insert(digests.end(), {entry.recipe, entry.watch_list});
+  RETURN_IF_ERROR(Prefetch(session, digests, similar.blobs));
+  return similar;
+}
+
+absl::StatusOr<std::optional<Nearest>> FindNearest(
+    Session& session, Keying& keying, const Declaration& declaration,
+    SimilarRuns similar) {
   std::optional<Nearest> nearest;
-  for (Entry& entry : entries) {
-    auto differences = CompareWith(session, keying, declaration, entry);
+  for (Entry& entry : similar.entries) {
+    auto differences =
+        CompareWith(session, keying, declaration, entry, similar.blobs);
     RETURN_IF_ERROR(session.activity.CheckCancelled());
     if (!differences.ok() || differences->empty()) continue;
     if (!nearest || differences->size() < nearest->differences.size()) {

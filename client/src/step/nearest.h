@@ -18,11 +18,25 @@ struct Nearest {
   std::vector<Difference> differences;
 };
 
-// After `keying` has missed: the earlier run that differs least, of up to
-// `limit` similar ones.
+// Earlier runs, with the small blobs that comparing them takes.
+struct SimilarRuns {
+  std::vector<Entry> entries;
+  BlobMap blobs;
+};
+
+// After `keying` has missed: what leads to runs like it, the likest first.
+std::vector<Hash> KeysOfSimilar(const Keying& keying,
+                                const Declaration& declaration);
+
+// Up to `limit` of them, in two round trips.
+absl::StatusOr<SimilarRuns> FetchSimilar(Session& session,
+                                         absl::Span<const Hash> keys,
+                                         uint32_t limit);
+
+// The one that differs least.
 absl::StatusOr<std::optional<Nearest>> FindNearest(
     Session& session, Keying& keying, const Declaration& declaration,
-    uint32_t limit);
+    SimilarRuns similar);
 
 // Why the step missed, in one line.
 std::string DescribeMiss(const Keying& keying,

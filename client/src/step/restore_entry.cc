@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "client/src/base/paths.h"
+#include "client/src/base/subtrees.h"
 #include "client/src/local/path_lock.h"
 #include "client/src/staging/confinement.h"
 #include "client/src/staging/damage.h"
+#include "client/src/staging/prefetch.h"
 #include "client/src/staging/restore.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -27,8 +30,11 @@ absl::StatusOr<std::string> SafeName(const std::string& name) {
 }
 
 // The whole entry as one tree, with the directories that lead to its outputs.
-absl::StatusOr<Placement> PlaceAll(Session& session, const Entry& entry,
+absl::StatusOr<Placement> PlaceAll(Session& session, Hit& hit,
                                    const std::string& root) {
+  const Entry& entry = hit.entry;
+  RETURN_IF_ERROR(
+      Prefetch(session, BlobsToPlace(session, entry.outputs), hit.blobs));
   Placement all{root, Placement::Mode::kOverlay};
   std::vector<TreeNode> nodes;
   for (const Output& output : entry.outputs) {
@@ -37,7 +43,7 @@ absl::StatusOr<Placement> PlaceAll(Session& session, const Entry& entry,
       ASSIGN_OR_RETURN(name, SafeName(output.name));
     }
     ASSIGN_OR_RETURN(Placement placed,
-                     Place(session, output, {}, root,
+                     Place(session, output, hit.blobs, root,
                            name.empty() ? all.mode : Placement::Mode::kWhole));
     if (output.outside) all.outside.push_back(output);
     for (TreeNode& node : placed.nodes) {
@@ -63,29 +69,30 @@ absl::StatusOr<Placement> PlaceAll(Session& session, const Entry& entry,
 absl::Status KeepOnly(absl::Span<const std::string> names,
                       Placement& placement) {
   std::vector<std::string> wanted;
+  absl::flat_hash_set<std::string> on_the_way;
   for (const std::string& name : names) {
     ASSIGN_OR_RETURN(wanted.emplace_back(), SafeName(name));
-    if (std::none_of(
-            placement.nodes.begin(), placement.nodes.end(),
-            [&](const TreeNode& node) { return node.path == wanted.back(); })) {
+    for (auto above = ParentOf(wanted.back()); !above.empty();
+         above = ParentOf(above))
+      on_the_way.emplace(above);
+    if (!std::ranges::binary_search(placement.nodes, wanted.back(), TreeOrder,
+                                    &TreeNode::path)) {
       return InvalidArgument("the result has no output ", Quote(name),
                              "; 'hasrun show' lists them");
     }
   }
+  const Subtrees kept(std::move(wanted));
   std::erase_if(placement.nodes, [&](const TreeNode& node) {
-    return !node.path.empty() &&
-           std::none_of(
-               wanted.begin(), wanted.end(), [&](const std::string& name) {
-                 return IsWithin(node.path, name) || IsWithin(name, node.path);
-               });
+    return !node.path.empty() && kept.HolderOf(node.path) == nullptr &&
+           !on_the_way.contains(node.path);
   });
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> RestoreBelow(
-    Session& session, const Entry& entry, absl::Span<const std::string> names,
+    Session& session, Hit& hit, absl::Span<const std::string> names,
     const std::string& root) {
-  ASSIGN_OR_RETURN(Placement placement, PlaceAll(session, entry, root));
+  ASSIGN_OR_RETURN(Placement placement, PlaceAll(session, hit, root));
   if (!names.empty()) RETURN_IF_ERROR(KeepOnly(names, placement));
   RETURN_IF_ERROR(MakeDirectories(root));
   placement.path = RealPath(root).value_or(root);
@@ -95,10 +102,10 @@ absl::StatusOr<std::vector<std::string>> RestoreBelow(
         "directory; name the outputs, or use --to");
   }
   const std::string lock_name =
-      Hash::Of(root + entry.fingerprint().ToString()).ToString();
+      Hash::Of(root + hit.entry.fingerprint().ToString()).ToString();
   const absl::StatusOr<Descriptor> lock =
       LockPaths(session.local_directory, {lock_name}, [] {});
-  return RestorePlacements(session, {&placement, 1}, {}, lock_name);
+  return RestorePlacements(session, {&placement, 1}, hit.blobs, lock_name);
 }
 
 }  // namespace
@@ -106,14 +113,24 @@ absl::StatusOr<std::vector<std::string>> RestoreBelow(
 absl::StatusOr<std::vector<std::string>> RestoreEntry(
     Session& session, const Entry& entry, absl::Span<const std::string> names,
     const std::string& directory) {
-  const Workspace& workspace = session.workspace;
   // Keeps the entry from eviction, as any use does.
-  RETURN_IF_ERROR(session.lookups.Lookup({entry.fingerprint()}).status());
+  ASSIGN_OR_RETURN(auto hits,
+                   session.lookups_with_blobs.Lookup({entry.fingerprint()}));
+  return RestoreHit(session,
+                    {entry, hits[0] ? std::move(hits[0]->blobs) : BlobMap()},
+                    names, directory);
+}
+
+absl::StatusOr<std::vector<std::string>> RestoreHit(
+    Session& session, Hit hit, absl::Span<const std::string> names,
+    const std::string& directory) {
+  const Workspace& workspace = session.workspace;
   auto displaced = RestoreBelow(
-      session, entry, names,
+      session, hit, names,
       directory.empty() ? workspace.root()
                         : workspace.PathOf(workspace.NameFor(directory)));
-  if (absl::IsDataLoss(displaced.status())) ReportDamagedEntry(session, entry);
+  if (absl::IsDataLoss(displaced.status()))
+    ReportDamagedEntry(session, hit.entry);
   return displaced;
 }
 

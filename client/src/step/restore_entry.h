@@ -21,6 +21,11 @@ absl::StatusOr<std::vector<std::string>> RestoreEntry(
     Session& session, const Entry& entry, absl::Span<const std::string> names,
     const std::string& directory);
 
+// The same for an entry that has just been looked up.
+absl::StatusOr<std::vector<std::string>> RestoreHit(
+    Session& session, Hit hit, absl::Span<const std::string> names,
+    const std::string& directory);
+
 }  // namespace hasrun
 
 #endif  // HASRUN_CLIENT_SRC_STEP_RESTORE_ENTRY_H_

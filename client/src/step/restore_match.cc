@@ -5,6 +5,7 @@
 
 #include "client/src/staging/download.h"
 #include "client/src/staging/make_lazy.h"
+#include "client/src/staging/prefetch.h"
 #include "client/src/staging/restore.h"
 #include "client/src/step/outside_paths.h"
 #include "common/status.h"
@@ -18,6 +19,15 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
   const Entry& entry = match.hit.entry;
   RETURN_IF_ERROR(CheckOutsideOutputs(session, entry));
   BlobMap& at_hand = match.hit.blobs;
+  std::vector<Output> unplaced = entry.outputs;
+  for (const Placement& placed : match.undeclared) {
+    std::erase_if(unplaced, [&](const Output& output) {
+      return output.name == placed.output.name;
+    });
+  }
+  std::vector<Digest> needed = BlobsToPlace(session, unplaced);
+  needed.insert(needed.end(), {entry.standard_output, entry.standard_error});
+  RETURN_IF_ERROR(Prefetch(session, needed, at_hand));
   absl::flat_hash_map<absl::string_view, const Output*> by_name;
   for (const Output& output : entry.outputs) by_name[output.name] = &output;
 
@@ -36,6 +46,7 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
   for (const auto& [digest, spool] :
        {std::pair(entry.standard_output, &streams.output),
         std::pair(entry.standard_error, &streams.error)}) {
+    spool->Expect(digest);
     RETURN_IF_ERROR(FetchBlob(session, digest, at_hand,
                               [into = spool](absl::string_view chunk) {
                                 return into->Append(chunk);
@@ -47,6 +58,8 @@ absl::StatusOr<std::vector<std::string>> RestoreMatch(
         return !step.lazy && !placement.output.outside;
       });
   if (first_lazy != placements.end()) {
+    for (auto lazy = first_lazy; lazy != placements.end(); ++lazy)
+      lazy->plan = nullptr;
     const Pointer origin{.step = declaration.recipe.fingerprint(),
                          .summary = step.summary};
     RETURN_IF_ERROR(

@@ -1,6 +1,7 @@
 #include "client/src/step/step_runner.h"
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <utility>
 
@@ -85,15 +86,14 @@ class StepRunner {
   absl::StatusOr<bool> HitOrTakeTurn() {
     ASSIGN_OR_RETURN(const bool hit, TryHit());
     if (hit || !cache_failure_.ok() || !result_.reason.empty()) return hit;
+    AskForSimilar();
     if (!IsInsideStep(declared_.fingerprint)) {
-      ASSIGN_OR_RETURN(
-          Turn turn,
-          TakeTurn(session_, step_, keying_, declared_.fingerprint,
-                   [&](bool waited) -> absl::StatusOr<bool> {
-                     if (waited)
-                       RETURN_IF_ERROR(declared_.ReadInputs(session_));
-                     return TryHit();
-                   }));
+      ASSIGN_OR_RETURN(Turn turn,
+                       TakeTurn(session_, step_, keying_, declared_.fingerprint,
+                                [&](bool waited) {
+                                  return waited ? LookAfterWaiting()
+                                                : LookAgain();
+                                }));
       if (turn.hit) return true;
       lease_ = std::move(turn.lease);
     }
@@ -101,17 +101,34 @@ class StepRunner {
     return false;
   }
 
+  absl::StatusOr<bool> LookAfterWaiting() {
+    RETURN_IF_ERROR(declared_.ReadInputs(session_));
+    ASSIGN_OR_RETURN(const bool hit, TryHit());
+    // The run that we waited for may be the nearest.
+    if (!hit && cache_failure_.ok()) AskForSimilar();
+    return hit;
+  }
+
+  absl::StatusOr<bool> LookAgain() {
+    bool arrived = false;
+    cache_failure_ = GuardAgainstOutage(session_, step_.require_cache, [&] {
+      ASSIGN_OR_RETURN(arrived, keying_.MayHaveArrived());
+      return absl::OkStatus();
+    });
+    RETURN_IF_ERROR(session_.activity.CheckCancelled());
+    return arrived ? TryHit() : false;
+  }
+
   // An error ends the step. The cache's own failures are only noted. If the
   // step is to run for another reason than a miss, the result gets that reason.
   absl::StatusOr<bool> TryHit() {
     std::optional<Match> match;
     cache_failure_ = GuardAgainstOutage(session_, step_.require_cache, [&] {
-      if (step_.refresh) {
-        result_.reason = "refreshed";
-        ASSIGN_OR_RETURN(replaces_, keying_.FindAll(declared_.declaration));
-      }
+      if (step_.refresh) result_.reason = "refreshed";
+      declared_.declaration.exhaustive = step_.refresh;
       declared_.declaration.peek = step_.verify || step_.refresh;
       ASSIGN_OR_RETURN(match, keying_.Find(declared_.declaration));
+      if (step_.refresh) replaces_ = keying_.Fingerprints();
       return absl::OkStatus();
     });
     RETURN_IF_ERROR(session_.activity.CheckCancelled());
@@ -150,12 +167,24 @@ class StepRunner {
     return false;
   }
 
-  void ExplainMiss() {
+  // Its round trips pass while those for the lease do.
+  void AskForSimilar() {
     constexpr uint32_t kRunsCompared = 3;
+    if (!step_.explain_miss) return;
+    similar_ = std::async(
+        std::launch::async,
+        [this, keys = KeysOfSimilar(keying_, declared_.declaration)] {
+          return FetchSimilar(session_, keys, kRunsCompared);
+        });
+  }
+
+  void ExplainMiss() {
     result_.reason = "not in the cache";
-    if (!step_.explain_miss || !cache_failure_.ok()) return;
-    const auto nearest =
-        FindNearest(session_, keying_, declared_.declaration, kRunsCompared);
+    if (!step_.explain_miss) return;
+    absl::StatusOr<SimilarRuns> similar = similar_.get();
+    if (!similar.ok() || !cache_failure_.ok()) return;
+    const auto nearest = FindNearest(session_, keying_, declared_.declaration,
+                                     *std::move(similar));
     if (!nearest.ok()) return;
     result_.reason = DescribeMiss(keying_, *nearest);
     if (*nearest && (*nearest)->entry.provenance.duration >= kLongStep &&
@@ -291,6 +320,7 @@ class StepRunner {
   std::vector<Fingerprint> replaces_;
   // A hit that the step is to run in spite of.
   std::optional<Match> passed_over_;
+  std::future<absl::StatusOr<SimilarRuns>> similar_;
 };
 
 }  // namespace

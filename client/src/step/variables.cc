@@ -1,9 +1,5 @@
 #include "client/src/step/variables.h"
 
-#include <fnmatch.h>
-
-#include <algorithm>
-
 #include "absl/strings/match.h"
 #include "client/src/step/secrets.h"
 #include "common/status.h"
@@ -16,14 +12,6 @@ bool IsLocaleVariable(absl::string_view name) {
   return name == "LANG" || name == "LANGUAGE" || name == "TZ" ||
          (absl::StartsWith(name, "LC_") &&
           !absl::StartsWith(name, "LC_TERMINAL"));
-}
-
-bool MatchesAny(const std::string& name,
-                absl::Span<const std::string> patterns) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) {
-                       return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-                     });
 }
 
 absl::Status AddVariable(absl::string_view name, absl::string_view value,

@@ -2,21 +2,14 @@
 #ifndef HASRUN_CLIENT_SRC_STEP_VARIABLES_H_
 #define HASRUN_CLIENT_SRC_STEP_VARIABLES_H_
 
-#include <string>
-
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "hasrun/recipe.h"
 
 namespace hasrun {
 
 // The locale and the time zone, which change the output of almost anything.
 bool IsLocaleVariable(absl::string_view name);
-
-// Whether `name` matches one of the glob patterns.
-bool MatchesAny(const std::string& name,
-                absl::Span<const std::string> patterns);
 
 // Adds a digest of the value, never the value. FailedPrecondition for a
 // credential: a weak one could be guessed from its digest.

@@ -3,14 +3,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include <algorithm>
 #include <cstring>
-#include <memory>
 #include <utility>
 
 #include "client/src/base/paths.h"
+#include "common/directory_entries.h"
 #include "common/status.h"
-#include "common/text.h"
 
 namespace hasrun {
 namespace {
@@ -32,10 +30,10 @@ absl::Status ReadText(Decoder& decoder, std::string& text) {
   return absl::OkStatus();
 }
 
-char TypeLetter(const dirent& entry, const std::string& directory) {
-  unsigned type = entry.d_type;
+char TypeLetter(const DirectoryEntry& entry, const std::string& directory) {
+  unsigned type = entry.type;
   if (type == DT_UNKNOWN) {
-    type = IFTODT(StampOf(JoinPath(directory, entry.d_name), Links::kKeep)
+    type = IFTODT(StampOf(JoinPath(directory, entry.name), Links::kKeep)
                       .value_or(Stamp())
                       .mode);
   }
@@ -92,19 +90,18 @@ absl::StatusOr<Access> ReadAccess(Decoder& decoder) {
 }
 
 absl::StatusOr<std::string> ReadListing(const std::string& directory) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(directory.c_str()),
-                                                   closedir);
-  if (!stream) return ERRNO_ERROR("listing ", Quote(directory));
-  std::vector<std::pair<std::string, char>> entries;
-  while (const dirent* entry = readdir(stream.get())) {
-    const absl::string_view name = entry->d_name;
-    if (name != "." && name != "..")
-      entries.emplace_back(name, TypeLetter(*entry, directory));
-  }
-  std::sort(entries.begin(), entries.end());
+  const auto entries = ReadDirectory(directory);
+  // A step may well go on without such a directory, but not as if it were
+  // empty. No real name has a slash.
+  if (absl::IsPermissionDenied(entries.status()))
+    return std::string("o/closed") + '\0';
+  RETURN_IF_ERROR(entries.status());
   std::string listing;
-  for (const auto& [name, type] : entries)
-    listing.append(1, type).append(name).push_back('\0');
+  for (const DirectoryEntry& entry : *entries) {
+    listing.append(1, TypeLetter(entry, directory))
+        .append(entry.name)
+        .push_back('\0');
+  }
   return listing;
 }
 

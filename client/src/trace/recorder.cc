@@ -165,7 +165,15 @@ bool Recorder::Prepare(Access& look) {
            .second) {
     return false;
   }
-  if (look.op == Op::kList) look.detail = ReadListing(look.real).value_or("");
+  if (look.op == Op::kList) {
+    const absl::StatusOr<std::string> listing = ReadListing(look.real);
+    look.detail = listing.value_or("");
+    if (!listing.ok() && !absl::IsNotFound(listing.status())) {
+      look = {.op = Op::kUnseen,
+              .detail = std::string(listing.status().message()),
+              .sequence = look.sequence};
+    }
+  }
   if (steady) {
     // Its stamp is all that will show a change during the run, so always wait.
     Stamp worth_any_wait = stamp;

@@ -33,18 +33,25 @@ std::string TargetOf(pid_t process, const std::string& link) {
 void Resolver::Resolve(pid_t process, Links links, Access& access) {
   int links_left = kMostLinks;
   const absl::string_view parent = ParentOf(access.path);
-  Place place{"/"};
-  absl::string_view rest = NameOf(access.path);
-  if (const auto known = directories_.find(parent);
-      known != directories_.end()) {
-    place = known->second;
-  } else if (Walk(process, parent, Links::kFollow, place, links_left)
-                 .is_directory()) {
-    if (!place.fleeting) directories_.emplace(parent, place);
-  } else {
-    place = {"/"};
-    links_left = kMostLinks;
-    rest = access.path;
+  // Each name on the way costs a system call with a path of its length, so
+  // start from the nearest directory that is known.
+  absl::string_view start = parent;
+  while (start.size() > 1 && !directories_.contains(start))
+    start = ParentOf(start);
+  const auto known = directories_.find(start);
+  Place place = known == directories_.end() ? Place{"/"} : known->second;
+  absl::string_view rest = PathBelow(access.path, start);
+  if (start != parent) {
+    Place inner = place;
+    if (Walk(process, PathBelow(parent, start), Links::kFollow, inner,
+             links_left)
+            .is_directory()) {
+      if (!inner.fleeting) directories_.emplace(parent, inner);
+      place = std::move(inner);
+      rest = NameOf(access.path);
+    } else {
+      links_left = kMostLinks;
+    }
   }
   access.before = Walk(process, rest, links, place, links_left);
   access.real = std::move(place.real);
