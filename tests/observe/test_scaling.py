@@ -33,8 +33,8 @@ def test_ten_times_the_depth_takes_ten_times_the_calls(team, case):
 
 
 def test_a_hit_examines_each_undeclared_output_once(user):
-    step = "-- sh -c 'mkdir -p out; cd out; touch $(seq -f made%g 20)'"
-    assert user.bash(f"$RUN {step}").outcome == "stored"
+    step = "-- sh -c 'mkdir -p out; for n in $(seq 20); do echo > out/made$n; done'"
+    assert count_calls(user, f"$COUNTED {step}", 0)[0].outcome == "stored"
     result, calls = count_calls(user, f"$COUNTED {step}", 0)
     assert result.outcome == "hit"
     assert sum('/made7"' in call for call in calls) == 1
