@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "common/bulk_io.h"
 #include "common/files.h"
-#include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "server/blobs/sync.h"
@@ -24,13 +24,15 @@ absl::Status Unlink(const std::string& path) {
 
 class FileReader final : public BlobReader {
  public:
-  FileReader(Descriptor file, std::string path)
-      : file_(std::move(file)), path_(std::move(path)) {}
+  FileReader(Descriptor file, std::string path, uint64_t size_bytes)
+      : file_(std::move(file)),
+        reader_(file_.get(), size_bytes),
+        path_(std::move(path)) {}
 
   absl::Status Read(uint64_t offset, absl::Span<char> buffer) override {
-    absl::StatusOr<size_t> count = ReadAt(file_.get(), offset, buffer);
+    absl::StatusOr<size_t> count = reader_.Read(offset, buffer);
     // DataLoss withdraws entries, pinned ones too: a passing error must not.
-    if (!count.ok()) count = ReadAt(file_.get(), offset, buffer);
+    if (!count.ok()) count = reader_.Read(offset, buffer);
     if (count.ok() && *count == buffer.size()) return absl::OkStatus();
     return absl::DataLossError(absl::StrCat(
         Quote(path_), ": ",
@@ -41,6 +43,7 @@ class FileReader final : public BlobReader {
 
  private:
   Descriptor file_;
+  BulkReader reader_;
   std::string path_;
 };
 
@@ -74,7 +77,8 @@ class FileBlobStore final : public BlobStore {
       return absl::DataLossError(
           absl::StrCat(Quote(path), " has ", status.st_size, " bytes"));
     }
-    return std::make_unique<FileReader>(*std::move(file), std::move(path));
+    return std::make_unique<FileReader>(*std::move(file), std::move(path),
+                                        size_bytes);
   }
 
   absl::Status Remove(const CopyName& name) override {
@@ -166,27 +170,21 @@ class FileBlobStore final : public BlobStore {
 class FileWriter final : public BlobWriter {
  public:
   FileWriter(FileBlobStore& store, const CopyName& name, Descriptor file)
-      : store_(store), name_(name), file_(std::move(file)) {}
+      : store_(store),
+        name_(name),
+        file_(std::move(file)),
+        writer_(file_.get(), name.digest.size_bytes()) {}
   ~FileWriter() override {
     if (!committed_) store_.Remove(name_).IgnoreError();
   }
 
   absl::Status Append(absl::string_view bytes) override {
-    constexpr off_t kWritebackBytes = 8 * limits::kMiB;
-    RETURN_IF_ERROR(Annotate(WriteAll(file_.get(), bytes), "storing ",
-                             name_.digest.ToString()));
-    written_ += static_cast<off_t>(bytes.size());
-    if (written_ - started_ >= kWritebackBytes) {
-      // The disk works while more arrives, which keeps the final sync short.
-      // That sync reports any error.
-      sync_file_range(file_.get(), started_, written_ - started_,
-                      SYNC_FILE_RANGE_WRITE);
-      started_ = written_;
-    }
-    return absl::OkStatus();
+    return Annotate(writer_.Append(bytes), "storing ", name_.digest.ToString());
   }
 
   absl::Status Commit() override {
+    RETURN_IF_ERROR(
+        Annotate(writer_.Finish(), "storing ", name_.digest.ToString()));
     if (fdatasync(file_.get()) != 0) {
       return ERRNO_ERROR("syncing ", name_.digest.ToString());
     }
@@ -200,8 +198,7 @@ class FileWriter final : public BlobWriter {
   FileBlobStore& store_;
   CopyName name_;
   Descriptor file_;
-  off_t written_ = 0;
-  off_t started_ = 0;
+  BulkWriter writer_;
   bool committed_ = false;
 };
 

@@ -160,6 +160,11 @@ constexpr Setting kSettings[] = {
      [](Text text, DaemonOptions& o) {
        return Assign(ParseStoreSize(text), o.backends.bucket.cache_bytes);
      }},
+    {"compression", Kind::kText, "auto|always|never",
+     "When to compress (default: auto, where that costs a transfer no time)",
+     [](Text text, DaemonOptions& o) {
+       return Assign(ParseCompression(text), o.cache.compression);
+     }},
     {"metrics", Kind::kText, "HOST:PORT", "Serve Prometheus metrics here",
      [](Text text, DaemonOptions& o) {
        return Assign(ParseMetricsAddress(text), o.metrics_address);
