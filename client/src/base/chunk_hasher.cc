@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/files.h"
+#include "common/bulk_io.h"
 #include "common/limits.h"
 #include "common/status.h"
 
@@ -61,16 +61,18 @@ void ChunkHasher::Drain() {
 
 absl::StatusOr<Digest> HashChunks(
     int fd, uint64_t size_bytes,
-    absl::FunctionRef<absl::Status(absl::string_view)> visit) {
+    absl::FunctionRef<absl::Status(absl::string_view)> visit,
+    Rereading rereading) {
   // One more byte than expected, so that a small file ends in its first chunk.
   const size_t chunk_bytes =
       std::clamp<uint64_t>(size_bytes + 1, 4096, limits::kChunkBytes);
+  BulkReader reader(fd, rereading == Rereading::kUnlikely ? size_bytes : 0);
   ChunkHasher hasher;
   std::string chunk;
   for (uint64_t offset = 0;; offset += chunk_bytes) {
     chunk.resize(chunk_bytes);
     ASSIGN_OR_RETURN(const size_t count,
-                     ReadAt(fd, offset, absl::MakeSpan(chunk)));
+                     reader.Read(offset, absl::MakeSpan(chunk)));
     chunk.resize(count);
     RETURN_IF_ERROR(visit(chunk));
     hasher.Add(chunk);

@@ -35,11 +35,18 @@ class ChunkHasher {
   bool finished_ ABSL_GUARDED_BY(mu_) = false;
 };
 
+enum class Rereading {
+  kLikely,
+  // A large file then needn't enter the page cache.
+  kUnlikely,
+};
+
 // Hashes a file of about `size_bytes` from its start to its end, and shows
 // each chunk to `visit`.
 absl::StatusOr<Digest> HashChunks(
     int fd, uint64_t size_bytes,
-    absl::FunctionRef<absl::Status(absl::string_view)> visit);
+    absl::FunctionRef<absl::Status(absl::string_view)> visit,
+    Rereading rereading = Rereading::kLikely);
 
 }  // namespace hasrun
 

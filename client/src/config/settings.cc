@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/src/base/paths.h"
+#include "client/src/config/compression_setting.h"
 #include "client/src/config/directories.h"
 #include "client/src/config/server_choice.h"
 #include "common/status.h"
@@ -143,6 +144,7 @@ absl::StatusOr<Settings> LoadSettings(const Workspace& workspace,
                               Source::kProject, workspace, settings, servers));
   }
   RETURN_IF_ERROR(ChooseServer(servers, settings.server));
+  RETURN_IF_ERROR(CompressionSetting().status());
   ApplyVariable("HASRUN_NAMESPACE", settings.server.namespace_name);
   return settings;
 }

@@ -30,11 +30,13 @@ absl::Status Verify(const Digest& got, const Digest& wanted) {
 absl::StatusOr<Digest> CopyLocal(Session& session, int from, int clone_to,
                                  uint64_t size_bytes, Consume consume) {
   const bool cloned = clone_to >= 0 && ioctl(clone_to, FICLONE, from) == 0;
-  return HashChunks(cloned ? clone_to : from, size_bytes,
-                    [&](absl::string_view chunk) {
-                      RETURN_IF_ERROR(session.activity.CheckCancelled());
-                      return cloned ? absl::OkStatus() : consume(chunk);
-                    });
+  return HashChunks(
+      cloned ? clone_to : from, size_bytes,
+      [&](absl::string_view chunk) {
+        RETURN_IF_ERROR(session.activity.CheckCancelled());
+        return cloned ? absl::OkStatus() : consume(chunk);
+      },
+      Rereading::kUnlikely);
 }
 
 absl::Status FetchStream(Session& session, const Digest& digest, int clone_to,

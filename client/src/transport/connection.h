@@ -14,6 +14,7 @@
 #include "absl/synchronization/mutex.h"
 #include "client/src/base/activity.h"
 #include "client/src/config/settings.h"
+#include "client/src/transport/link_gauge.h"
 #include "proto/grpc_status.h"
 
 namespace hasrun {
@@ -69,6 +70,8 @@ class Connection {
   bool is_cluster() const { return members_ > 1; }
   const ServerSettings& settings() const { return settings_; }
   Activity& activity() const { return activity_; }
+  LinkGauge& uplink() { return uplink_; }
+  LinkGauge& downlink() { return downlink_; }
 
  private:
   absl::StatusOr<Channel> GetChannel() ABSL_LOCKS_EXCLUDED(channel_mu_);
@@ -84,6 +87,8 @@ class Connection {
   const size_t members_;
   Activity& activity_;
   std::atomic<int64_t> patience_millis_ = 50;
+  LinkGauge uplink_;
+  LinkGauge downlink_;
 
   absl::Mutex channel_mu_;
   Channel channel_ ABSL_GUARDED_BY(channel_mu_);

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/time/clock.h"
+#include "client/src/config/compression_setting.h"
+#include "client/src/transport/blob_packing.h"
 #include "client/src/transport/connection.h"
+#include "common/compression.h"
 #include "common/limits.h"
+#include "common/parallel.h"
 #include "common/status.h"
 #include "hasrun/v1/blobs.grpc.pb.h"
 #include "proto/convert.h"
@@ -42,6 +47,57 @@ bool IsOnThisHost(const Connection& connection) {
   return address.empty() || address.starts_with("unix:");
 }
 
+Compression Setting() {
+  return CompressionSetting().value_or(Compression::kAuto);
+}
+
+Link LinkOf(const Connection& connection, const LinkGauge& gauge) {
+  if (IsOnThisHost(connection)) return Link::kLocal;
+  return gauge.slow() ? Link::kPresumedSlow : Link::kPresumedFast;
+}
+
+Pacer PacerFor(const Connection& connection, const LinkGauge& gauge) {
+  return {Setting(), LinkOf(connection, gauge)};
+}
+
+// Sends a stream's chunks, compressed while the link leaves time for that.
+class ChunkSender {
+ public:
+  ChunkSender(grpc::ClientWriter<v1::WriteRequest>& stream,
+              v1::WriteRequest request, Pacer pacer)
+      : stream_(stream), request_(std::move(request)), pacer_(pacer) {}
+
+  // False if the stream has ended. Only borrows the chunk's buffer.
+  bool Send(std::string& chunk) {
+    absl::Time start = absl::Now();
+    const bool compressed =
+        pacer_.ShouldCompress() && compressor_.Compress(chunk, frame_);
+    if (compressed) {
+      pacer_.NoteCompressed(chunk.size(), absl::Now() - start);
+      start = absl::Now();
+    }
+    std::string& bytes = compressed ? frame_ : chunk;
+    std::string& field =
+        compressed ? *request_.mutable_zstd_data() : *request_.mutable_data();
+    field.swap(bytes);
+    const bool open = stream_.Write(request_);
+    field.swap(bytes);
+    pacer_.NoteSent(bytes.size(), absl::Now() - start);
+    wire_bytes_ += bytes.size();
+    return open;
+  }
+
+  uint64_t wire_bytes() const { return wire_bytes_; }
+
+ private:
+  grpc::ClientWriter<v1::WriteRequest>& stream_;
+  v1::WriteRequest request_;
+  Pacer pacer_;
+  Compressor compressor_;
+  std::string frame_;
+  uint64_t wire_bytes_ = 0;
+};
+
 // A local failure must not pass for the server's, or be tried again.
 class LocalFailure {
  public:
@@ -69,36 +125,48 @@ absl::StatusOr<uint64_t> ReceivedBytes(Connection& connection,
   return std::min(response.received_bytes(), digest.size_bytes());
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<size_t>> FindMissingBlobs(
-    Connection& connection, absl::Span<const Digest> digests) {
-  std::vector<size_t> missing;
-  for (size_t first = 0; first < digests.size(); first += limits::kBatchItems) {
+// The positions that `method` calls missing. Its calls overlap, since on a long
+// link they mostly wait.
+template <typename Request, typename Response>
+absl::StatusOr<std::vector<size_t>> AskMissing(
+    Connection& connection,
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                 Response*),
+    absl::Span<const Digest> digests) {
+  constexpr size_t kCallsAtOnce = 8;
+  std::vector<std::vector<size_t>> answers(
+      (digests.size() + limits::kBatchItems - 1) / limits::kBatchItems);
+  const auto ask = [&](size_t call) -> absl::Status {
+    const size_t first = call * limits::kBatchItems;
     const auto batch = digests.subspan(first, limits::kBatchItems);
-    ASSIGN_OR_RETURN(
-        const v1::FindMissingResponse response,
-        connection.Call(TimeoutFor(0), &Stub::FindMissing,
-                        RequestFor<v1::FindMissingRequest>(connection, batch)));
+    ASSIGN_OR_RETURN(const Response response,
+                     connection.Call(TimeoutFor(0), method,
+                                     RequestFor<Request>(connection, batch)));
     for (const uint32_t position : response.missing()) {
-      if (position < batch.size()) missing.push_back(first + position);
+      if (position < batch.size()) answers[call].push_back(first + position);
     }
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ParallelFor(answers.size(), kCallsAtOnce, ask));
+  std::vector<size_t> missing;
+  for (const std::vector<size_t>& answer : answers) {
+    missing.insert(missing.end(), answer.begin(), answer.end());
   }
   return missing;
 }
 
+}  // namespace
+
+absl::StatusOr<std::vector<size_t>> FindMissingBlobs(
+    Connection& connection, absl::Span<const Digest> digests) {
+  return AskMissing(connection, &Stub::FindMissing, digests);
+}
+
 absl::StatusOr<bool> HoldBlobs(Connection& connection,
                                absl::Span<const Digest> digests) {
-  for (size_t first = 0; first < digests.size(); first += limits::kBatchItems) {
-    ASSIGN_OR_RETURN(
-        const v1::HoldResponse response,
-        connection.Call(
-            TimeoutFor(0), &Stub::Hold,
-            RequestFor<v1::HoldRequest>(
-                connection, digests.subspan(first, limits::kBatchItems))));
-    if (!response.missing().empty()) return false;
-  }
-  return true;
+  ASSIGN_OR_RETURN(const std::vector<size_t> missing,
+                   AskMissing(connection, &Stub::Hold, digests));
+  return missing.empty();
 }
 
 absl::Status WriteBlobBatch(Connection& connection,
@@ -112,25 +180,31 @@ absl::Status WriteBlobBatch(Connection& connection,
     ToProto(digest, blob->mutable_digest());
     blob->set_data(std::move(bytes));
   }
+  LinkGauge& gauge = connection.uplink();
+  if (PacerFor(connection, gauge).ShouldCompress()) CompressBatch(request);
+  const absl::Time start = absl::Now();
   RETURN_IF_ERROR(
       connection.Call(TimeoutFor(size_bytes), &Stub::WriteBatch, request)
           .status());
+  gauge.NoteCall(request.GetCachedSize(), absl::Now() - start);
   connection.activity().bytes_uploaded += size_bytes;
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> ReadBlobBatch(
     Connection& connection, absl::Span<const Digest> digests) {
-  ASSIGN_OR_RETURN(
-      v1::ReadBatchResponse response,
-      connection.Call(TimeoutFor(limits::kBatchBytes), &Stub::ReadBatch,
-                      RequestFor<v1::ReadBatchRequest>(connection, digests)));
-  std::vector<std::string> blobs;
-  for (std::string& bytes : *response.mutable_data()) {
+  auto request = RequestFor<v1::ReadBatchRequest>(connection, digests);
+  LinkGauge& gauge = connection.downlink();
+  request.set_compress(PacerFor(connection, gauge).ShouldCompress());
+  const absl::Time start = absl::Now();
+  ASSIGN_OR_RETURN(v1::ReadBatchResponse response,
+                   connection.Call(TimeoutFor(limits::kBatchBytes),
+                                   &Stub::ReadBatch, request));
+  gauge.NoteCall(response.ByteSizeLong(), absl::Now() - start);
+  ASSIGN_OR_RETURN(std::vector<std::string> blobs, BlobsOf(response, digests));
+  for (const std::string& bytes : blobs) {
     connection.activity().bytes_downloaded += bytes.size();
-    blobs.push_back(std::move(bytes));
   }
-  blobs.resize(digests.size());
   return blobs;
 }
 
@@ -156,16 +230,22 @@ absl::Status WriteBlob(
     request.set_offset(offset);
     v1::WriteResponse response;
     const auto stream = Stub(channel).Write(&context, &response);
-    std::string& chunk = *request.mutable_data();
+    ChunkSender sender(*stream, request,
+                       PacerFor(connection, connection.uplink()));
+    const absl::Time start = absl::Now();
+    std::string chunk;
     do {
       chunk.resize(std::min(digest.size_bytes() - offset, limits::kChunkBytes));
       if (local.Record(fill(offset, absl::MakeSpan(chunk)), context)) break;
-      if (!stream->Write(request)) break;
+      if (!sender.Send(chunk)) break;
       offset += chunk.size();
       connection.activity().bytes_uploaded += chunk.size();
     } while (offset < digest.size_bytes());
     stream->WritesDone();
     const absl::Status status = local.EndAttempt(stream->Finish());
+    if (status.ok()) {
+      connection.uplink().NoteCall(sender.wire_bytes(), absl::Now() - start);
+    }
     const bool unfinished =
         status.ok() && local.status().ok() && !response.complete();
     return unfinished || absl::IsAborted(status)
@@ -201,25 +281,33 @@ absl::StatusOr<Descriptor> ReadBlob(
   auto request = RequestFor<v1::ReadRequest>(connection, digest);
   // Another host's server has no business naming files on this one.
   request.set_accept_path(IsOnThisHost(connection));
+  request.set_accept_zstd(Setting() != Compression::kNever);
+  LinkGauge& gauge = connection.downlink();
+  request.set_slow_link(PacerFor(connection, gauge).ShouldCompress());
+  const auto take = [&](std::string& chunk) {
+    request.set_offset(request.offset() + chunk.size());
+    connection.activity().bytes_downloaded += chunk.size();
+    return request.offset() > digest.size_bytes()
+               ? absl::DataLossError("the blob is too long")
+               : consume(chunk);
+  };
   LocalFailure local;
   std::string path;
   const auto attempt = [&](const Connection::Channel& channel,
                            grpc::ClientContext& context) {
+    const absl::Time start = absl::Now();
+    uint64_t wire_bytes = 0;
     const auto stream = Stub(channel).Read(&context, request);
+    Unpacker unpacker;
     v1::ReadResponse response;
     while (stream->Read(&response)) {
       if (request.accept_path()) path = response.path();
-      const size_t size_bytes = response.data().size();
-      request.set_offset(request.offset() + size_bytes);
-      connection.activity().bytes_downloaded += size_bytes;
-      if (local.Record(request.offset() > digest.size_bytes()
-                           ? absl::DataLossError("the blob is too long")
-                           : consume(*response.mutable_data()),
-                       context)) {
-        break;
-      }
+      wire_bytes += response.ByteSizeLong();
+      if (local.Record(unpacker.Unpack(response, take), context)) break;
     }
-    return local.EndAttempt(stream->Finish());
+    const grpc::Status status = stream->Finish();
+    if (status.ok()) gauge.NoteCall(wire_bytes, absl::Now() - start);
+    return local.EndAttempt(status);
   };
   while (true) {
     RETURN_IF_ERROR(connection.Call(TimeoutFor(digest.size_bytes()), attempt));
