@@ -48,7 +48,7 @@ def test_a_damaged_blob_makes_the_step_run_and_that_repairs_it(
     size = 5 * MIB + 123
     step = (f"mkdir -p d; seq 1000000 | head -c {size} > d/out", "-o", output)
     assert user.sh(*step).outcome == "stored"
-    (blob,) = (path for path in team.daemon.directory.rglob("*") if path.stat().st_size == size)
+    (blob,) = team.daemon.directory.glob(f"blobs/*/*-{size}-*")
     damage(blob)
     for who, outcome in ((teammate, "stored"), (team.user(), "hit")):
         assert who.sh(*step).outcome == outcome

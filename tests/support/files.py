@@ -1,6 +1,7 @@
-"""Compares directories."""
+"""Compares directories, and makes content."""
 
 import os
+import random
 import stat
 from pathlib import Path
 
@@ -30,3 +31,14 @@ def displaced(workspace: Path) -> list[bytes]:
         for name, (kind, content) in nodes
         if kind != "directory" and not name.endswith(".gitignore")
     )
+
+
+def csv_text(chance: random.Random, size: int) -> bytes:
+    """Text that zstd shrinks to about a quarter. It repeats only after 4 MiB."""
+    rows = (
+        b"2024-03-%02d,north-station,thermometer,%.2f,passed\n"
+        % (chance.randrange(1, 29), chance.uniform(0, 1e5))
+        for _ in range(min(size, 4 << 20) // 48 + 1)
+    )
+    block = b"".join(rows)
+    return (block * (size // len(block) + 1))[:size]
