@@ -75,3 +75,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The certificate expires within two weeks. Renew it.
+
+      - alert: HasrunBucketUnusable
+        expr: hasrun_bucket_usable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The bucket is out of reach, or isn't this store's. Read the daemon's log.

@@ -1,11 +1,13 @@
 """One daemon with its blobs in a bucket, and its disk as a cache."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from scripts.project import ROOT
 from tests.support.bucket import MIB, BucketDaemon, gets_back, put_random
 from tests.support.minio import running_minio
 from tests.support.relay import Tripwire, relay
@@ -171,6 +173,11 @@ def test_a_backup_holds_the_blobs_and_has_no_claim_on_the_bucket(team, minio):
     assert store.user.call(*restore).status == 0
     restored.start()
     assert gets_back(team.user(server=restored.address), stored)
+
+
+def test_the_manual_lists_every_metric(team, minio):
+    names = {name for name in BucketDaemon(team, minio).metrics() if "hasrun_bucket" in name}
+    assert names == set(re.findall(r"`(hasrun_\w+)", (ROOT / "docs/bucket.md").read_text()))
 
 
 @pytest.mark.parametrize(

@@ -176,3 +176,17 @@ tests:
           - exp_labels: {job: hasrun, instance: bad, severity: warning}
             exp_annotations:
               summary: The certificate expires within two weeks. Renew it.
+
+  - interval: 1m
+    input_series:
+      - series: hasrun_bucket_usable{job="hasrun",instance="bad"}
+        values: 0x60
+      - series: hasrun_bucket_usable{job="hasrun",instance="good"}
+        values: 1x60
+    alert_rule_test:
+      - alertname: HasrunBucketUnusable
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: hasrun, instance: bad, severity: critical}
+            exp_annotations:
+              summary: The bucket is out of reach, or isn't this store's. Read the daemon's log.

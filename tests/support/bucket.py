@@ -43,8 +43,11 @@ class BucketDaemon:
         self.daemon = team.start_daemon("127.0.0.1:0", flags, minio.env)
         self.user = team.user(server=self.daemon.address)
 
+    def metrics(self) -> dict[str, float]:
+        return read_metrics(self._metrics)
+
     def metric(self, name: str) -> float:
-        return read_metrics(self._metrics)[f"hasrun_{name}"]
+        return self.metrics()[f"hasrun_{name}"]
 
     def admin(self, *arguments: str | Path) -> Result:
         return self.user.hasrun("admin", *arguments)
