@@ -1,10 +1,12 @@
 #include <random>
 #include <utility>
 
+#include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "server/admin/admin.h"
+#include "server/admin/batches.h"
 #include "server/cache/action_rules.h"
 #include "server/cache/entry_rules.h"
 
@@ -22,12 +24,11 @@ class Checker {
         index_(cache_.storage.index) {}
 
   absl::StatusOr<v1::CheckResponse> Run() && {
-    absl::Status failure;
-    RETURN_IF_ERROR(index_.ScanBlobs([&](const StoredBlob& blob) {
-      failure = call_.cancelled() ? absl::CancelledError() : CheckBlob(blob);
-      return failure.ok();
-    }));
-    RETURN_IF_ERROR(failure);
+    RETURN_IF_ERROR(InBatches<StoredBlob>(
+        [&](auto offer) { return index_.ScanBlobs(offer); },
+        [&](const std::vector<StoredBlob>& blobs) {
+          return CheckBlobs(blobs);
+        }));
     RETURN_IF_ERROR(Select(cache_, {}, std::nullopt, call_.cancelled,
                            [&](const EntryId& id, const EntryStats& stats)
                                -> absl::StatusOr<bool> {
@@ -49,16 +50,33 @@ class Checker {
     response_.set_withdrawn_entries(response_.withdrawn_entries() + entries);
   }
 
-  absl::Status CheckBlob(const StoredBlob& blob) {
-    const bool read =
-        std::bernoulli_distribution(request_.read_fraction())(random_);
-    response_.set_blobs(response_.blobs() + 1);
-    if (read)
-      response_.set_read_bytes(response_.read_bytes() +
-                               blob.digest.size_bytes());
-    absl::Status status = read ? cache_.blobs.ReadThrough(blob)
-                               : cache_.blobs.OpenCopy(blob).status();
-    if (!absl::IsDataLoss(status)) return status;
+  // Several at a time, where each takes a round trip to a bucket.
+  absl::Status CheckBlobs(const std::vector<StoredBlob>& blobs) {
+    std::vector<bool> read;
+    for (const StoredBlob& blob : blobs) {
+      read.push_back(
+          std::bernoulli_distribution(request_.read_fraction())(random_));
+      if (read.back())
+        response_.set_read_bytes(response_.read_bytes() +
+                                 blob.digest.size_bytes());
+    }
+    response_.set_blobs(response_.blobs() + blobs.size());
+    std::vector<absl::Status> found(blobs.size());
+    RETURN_IF_ERROR(
+        ParallelFor(blobs.size(), cache_.copies.at_once(), [&](size_t i) {
+          if (call_.cancelled()) return absl::CancelledError();
+          found[i] = read[i] ? cache_.blobs.ReadThrough(blobs[i])
+                             : cache_.blobs.OpenCopy(blobs[i]).status();
+          return absl::IsDataLoss(found[i]) ? absl::OkStatus() : found[i];
+        }));
+    for (size_t i = 0; i < blobs.size(); ++i) {
+      if (!found[i].ok()) RETURN_IF_ERROR(ReportDamage(blobs[i], found[i]));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReportDamage(const StoredBlob& blob,
+                            const absl::Status& status) {
     ASSIGN_OR_RETURN(const auto current, index_.FindBlobs({}, {blob.digest}));
     if (current[0] != blob) return absl::OkStatus();
     Report(Annotate(status, "the blob ", blob.digest.ToString(), " is damaged")

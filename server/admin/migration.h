@@ -5,9 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <string>
-#include <utility>
-#include <vector>
 
+#include "server/admin/batches.h"
 #include "server/blobs/blob_store.h"
 #include "server/index/index.h"
 #include "server/index/index_details.h"
@@ -59,23 +58,6 @@ absl::Status MigrateEntries(Migration& migration);
 // The hold of a blob whose entry is yet to come. It has ended already, so that
 // a true hold outlasts it, but only a daemon would act on that.
 inline constexpr absl::Time kAwaitingEntry = absl::FromUnixSeconds(1);
-
-// Gives `take` what `scan` visits, a batch at a time.
-template <typename Item, typename Scan, typename Take>
-absl::Status InBatches(Scan scan, Take take) {
-  constexpr size_t kItems = 512;
-  std::vector<Item> batch;
-  absl::Status status;
-  const absl::Status scanned = scan([&](Item item) {
-    batch.push_back(std::move(item));
-    if (batch.size() < kItems) return true;
-    status = take(batch);
-    batch.clear();
-    return status.ok();
-  });
-  status.Update(scanned);
-  return status.ok() && !batch.empty() ? take(batch) : status;
-}
 
 }  // namespace hasrun
 

@@ -113,7 +113,7 @@ absl::Status Bucket::Examine() {
   if (!renewed_ ||
       absl::Now() > TimeOf(row).value_or(absl::InfinitePast()) + kStampLasts) {
     // The old stamp holds meanwhile, and a full index mustn't stop reads.
-    renewed_ = Renew(rows).ok();
+    renewed_ = Renew(rows, row).ok();
   }
   return absl::OkStatus();
 }
@@ -136,15 +136,14 @@ absl::Status Bucket::Stamp(S3Client::Existing existing) {
   return probe_.PutText(marker(), absl::StrCat(kFormat, stamp, "\n"), existing);
 }
 
-absl::Status Bucket::Renew(const Rows& rows) {
-  RETURN_IF_ERROR(Stamp(S3Client::Existing::kReplace));
+absl::Status Bucket::Renew(const Rows& rows, const std::string& current) {
   for (const auto& [row, value] : rows) {
-    if (TimeOf(row).value_or(absl::InfiniteFuture()) <
-        absl::Now() - kStampsKept) {
+    if (row != current && TimeOf(row).value_or(absl::InfiniteFuture()) <
+                              absl::Now() - kStampsKept) {
       RETURN_IF_ERROR(ledger_.write(row, std::nullopt));
     }
   }
-  return absl::OkStatus();
+  return Stamp(S3Client::Existing::kReplace);
 }
 
 absl::Status Bucket::Adopt(absl::Span<const CopyName> copies) {
@@ -217,11 +216,6 @@ S3Address Bucket::AddressOf(const CopyName& name) const {
 std::optional<CopyName> Bucket::NameOf(const std::string& key) const {
   const auto name = CopyName::Parse(key.substr(key.rfind('/') + 1));
   return name && AddressOf(*name).key == key ? name : std::nullopt;
-}
-
-void Bucket::Cancel() {
-  client_.Cancel();
-  probe_.Cancel();
 }
 
 }  // namespace hasrun

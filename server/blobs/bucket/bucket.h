@@ -46,7 +46,8 @@ class Bucket {
 
   S3Client& client() { return client_; }
   uint64_t failures() const { return failures_; }
-  void Cancel();
+  // Ends a Verify that is waiting, and fails later ones.
+  void StopVerifying() { probe_.Cancel(); }
 
  private:
   using Rows = std::map<std::string, std::string>;
@@ -54,7 +55,7 @@ class Bucket {
   absl::Status Examine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(verifying_);
   absl::StatusOr<bool> HasBlobs();
   absl::Status Stamp(S3Client::Existing existing);
-  absl::Status Renew(const Rows& rows);
+  absl::Status Renew(const Rows& rows, const std::string& current);
   void SetHealth(const absl::Status& status) ABSL_LOCKS_EXCLUDED(mutex_);
   S3Address marker() const {
     return {prefix_.bucket, prefix_.key + "hasrun-store"};

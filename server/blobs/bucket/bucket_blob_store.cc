@@ -45,8 +45,7 @@ class TieredStore final : public BucketBlobStore {
 
   ~TieredStore() override {
     stop_.Notify();
-    // In an outage, a request of either thread may hang.
-    if (!tiers_.bucket.health().ok()) tiers_.bucket.Cancel();
+    tiers_.bucket.StopVerifying();
     for (std::thread& thread : threads_) thread.join();
   }
 

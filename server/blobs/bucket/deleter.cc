@@ -44,7 +44,7 @@ Deleter::~Deleter() {
     if (usable) mutex_.AwaitWithTimeout(absl::Condition(&done), kTimeToFinish);
     stopping_ = true;
   }
-  bucket_.Cancel();
+  bucket_.client().Cancel();
   thread_.join();
 }
 
