@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 #define XXH_INLINE_ALL
+// Forced inlining fails at -Og.
+#define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
 #include <algorithm>

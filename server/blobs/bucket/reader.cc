@@ -8,9 +8,8 @@
 #include "server/blobs/bucket/tiers.h"
 
 namespace hasrun {
-namespace {
 
-struct Copy {
+struct SizedCopy {
   CopyName name;
   uint64_t size_bytes = 0;
 
@@ -19,7 +18,9 @@ struct Copy {
   }
 };
 
-absl::Status Download(Tiers& tiers, const Copy& copy, uint64_t offset,
+namespace {
+
+absl::Status Download(Tiers& tiers, const SizedCopy& copy, uint64_t offset,
                       uint64_t length, const ByteSink& sink) {
   RETURN_IF_ERROR(tiers.bucket.health());
   const absl::StatusOr<uint64_t> size_bytes = tiers.bucket.client().ReadRange(
@@ -35,7 +36,7 @@ absl::Status Download(Tiers& tiers, const Copy& copy, uint64_t offset,
 
 // One piece on its way from the bucket, for as long as a reader wants it.
 struct Tiers::Fetch {
-  Fetch(Tiers& tiers, const Copy& copy, uint64_t number, Through through)
+  Fetch(Tiers& tiers, const SizedCopy& copy, uint64_t number, Through through)
       : tiers(tiers), copy(copy), number(number), through(through) {}
   ~Fetch() {
     const absl::MutexLock lock(&tiers.mutex);
@@ -76,7 +77,7 @@ struct Tiers::Fetch {
   }
 
   Tiers& tiers;
-  const Copy copy;
+  const SizedCopy copy;
   const uint64_t number;
   const Through through;
   const std::string name = PieceCache::NameOf(copy.name, number);
@@ -89,7 +90,7 @@ namespace {
 
 class BucketReader final : public BlobReader {
  public:
-  BucketReader(Tiers& tiers, const Copy& copy, Through through)
+  BucketReader(Tiers& tiers, const SizedCopy& copy, Through through)
       : tiers_(tiers),
         copy_(copy),
         through_(through),
@@ -210,7 +211,7 @@ class BucketReader final : public BlobReader {
   }
 
   Tiers& tiers_;
-  const Copy copy_;
+  const SizedCopy copy_;
   const Through through_;
   const std::shared_ptr<void> protection_;
   std::map<uint64_t, std::shared_ptr<Tiers::Fetch>> wanted_;
@@ -225,8 +226,8 @@ class BucketReader final : public BlobReader {
 
 absl::StatusOr<std::unique_ptr<BlobReader>> OpenBucketReader(
     Tiers& tiers, const CopyName& name, uint64_t size_bytes, Through through) {
-  auto reader =
-      std::make_unique<BucketReader>(tiers, Copy{name, size_bytes}, through);
+  auto reader = std::make_unique<BucketReader>(
+      tiers, SizedCopy{name, size_bytes}, through);
   RETURN_IF_ERROR(reader->Begin());
   return reader;
 }
