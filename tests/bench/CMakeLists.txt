@@ -4,11 +4,11 @@ find_package(nlohmann_json CONFIG REQUIRED)
 add_library(hasrun_measuring STATIC EXCLUDE_FROM_ALL measuring.cc)
 target_link_libraries(hasrun_measuring PUBLIC hasrun_common nlohmann_json::nlohmann_json)
 
-add_library(hasrun_bench_support STATIC EXCLUDE_FROM_ALL running_daemon.cc)
+add_library(hasrun_bench_support STATIC EXCLUDE_FROM_ALL lookup_batches.cc running_daemon.cc)
 target_link_libraries(hasrun_bench_support PUBLIC
   hasrun_daemon RocksDB::rocksdb-shared hasrun_measuring)
 
-foreach(name blob eviction fill lookup)
+foreach(name blob cluster eviction fill lookup)
   add_executable(${name}_bench EXCLUDE_FROM_ALL ${name}_bench.cc)
   target_link_libraries(${name}_bench PRIVATE hasrun_bench_support)
   add_dependencies(${name}_bench hasrund)

@@ -1,31 +1,17 @@
 // Lookups among many entries through the daemon, beside bare RocksDB on the
 // same files and keys. Takes the number of entries; a million by default.
 #include <random>
-#include <thread>
 
 #include "server/index/instance.h"
-#include "tests/bench/running_daemon.h"
+#include "tests/bench/lookup_batches.h"
 
 namespace hasrun {
 namespace {
 
-constexpr size_t kBatchKeys = 1000;
-constexpr size_t kBatchesPerRound = 200;
 // The two take turns, so that other load hits both alike. The first rounds warm
 // the caches.
 constexpr int kWarmRounds = 2;
 constexpr int kRounds = 5;
-
-using Batches = std::vector<std::vector<Fingerprint>>;
-
-Batches RandomBatches(std::mt19937_64& random, uint64_t entries) {
-  Batches batches(kBatchesPerRound);
-  for (auto& batch : batches) {
-    while (batch.size() < kBatchKeys)
-      batch.push_back(FingerprintOf(random() % entries));
-  }
-  return batches;
-}
 
 // On one thread.
 double TimeMultiGet(const RocksInstance& rocks, const Batches& batches) {
@@ -46,37 +32,6 @@ double TimeMultiGet(const RocksInstance& rocks, const Batches& batches) {
     for (const rocksdb::Status& status : statuses) Must(FromRocks(status));
   }
   return seconds;
-}
-
-// The client parses every answer.
-double TimeLookups(const RunningDaemon& daemon, const Batches& batches,
-                   size_t in_flight) {
-  google::protobuf::ArenaOptions options;
-  options.start_block_size = options.max_block_size = 1 << 20;
-  const auto ask_from = [&](size_t first) {
-    v1::Cache::Stub stub(daemon.NewChannel());
-    for (size_t i = first; i < batches.size(); i += in_flight) {
-      google::protobuf::Arena arena(options);
-      auto& request =
-          *google::protobuf::Arena::CreateMessage<v1::LookupRequest>(&arena);
-      auto& response =
-          *google::protobuf::Arena::CreateMessage<v1::LookupResponse>(&arena);
-      for (const Fingerprint& key : batches[i])
-        request.add_fingerprints(key.bytes().data(), Hash::kSizeBytes);
-      grpc::ClientContext context;
-      Must(FromGrpc(stub.Lookup(&context, request, &response)));
-      if (std::ranges::count(response.results(), true,
-                             &v1::LookupResponse::Result::has_entry) !=
-          kBatchKeys) {
-        Must(absl::NotFoundError("an entry is missing"));
-      }
-    }
-  };
-  return Seconds([&] {
-    std::vector<std::jthread> callers;
-    callers.reserve(in_flight);
-    for (size_t i = 0; i < in_flight; ++i) callers.emplace_back(ask_from, i);
-  });
 }
 
 // Connecting included, each after `pause` without a call.

@@ -19,7 +19,6 @@
 #include "server/index/entry_changes.h"
 
 namespace hasrun {
-namespace {
 
 std::string EncodedEntry(uint64_t number, absl::Time created) {
   v1::Entry entry;
@@ -36,8 +35,6 @@ std::string EncodedEntry(uint64_t number, absl::Time created) {
   Stamp(created, entry);
   return entry.SerializeAsString();
 }
-
-}  // namespace
 
 void FillStore(const std::string& directory, uint64_t count,
                absl::FunctionRef<void(uint64_t, NewEntry&)> adjust) {

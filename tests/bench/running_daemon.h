@@ -21,6 +21,9 @@
 
 namespace hasrun {
 
+// With three outputs.
+std::string EncodedEntry(uint64_t number, absl::Time created);
+
 // Makes a data directory with entries 0 to `count`, each with three outputs. It
 // writes them through the index, without the blobs that they name.
 void FillStore(
