@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/status.h"
+#include "server/index/peers.h"
 
 namespace hasrun {
 namespace {
@@ -26,10 +27,13 @@ uint64_t Demand(const Space::Level& level) {
 }
 
 // By when the last one to hit an entry will have read it, even on a slow link.
-absl::Time ReadBy(const EntryStats& stats) {
+// Hits on other daemons may not have been recorded yet, so in a cluster every
+// entry counts as just hit.
+absl::Time ReadBy(const Storage& storage, const EntryStats& stats) {
   constexpr int64_t kBytesPerSecond = 10'000'000;
-  if (stats.hits == 0) return absl::UnixEpoch();
-  return stats.last_used + absl::Seconds(2) +
+  const bool shared = storage.index.peers() != nullptr;
+  if (stats.hits == 0 && !shared) return absl::UnixEpoch();
+  return (shared ? storage.Now() : stats.last_used) + absl::Seconds(2) +
          absl::Seconds(stats.size_bytes) / kBytesPerSecond;
 }
 
@@ -53,6 +57,8 @@ absl::StatusOr<bool> Evictor::MakeRoom() {
   // Nothing may be deleted while the index can't record it.
   absl::Status status = storage_.index.Recover();
   if (status.ok()) status = ExpireHolds(now).status();
+  // An outage of the database is no reason to refuse those who wait for room.
+  if (storage_.index.peers() && absl::IsUnavailable(status)) return status;
   ASSIGN_OR_RETURN(measurement_, space_.Measure());
   if (!status.ok() || measurement_.crowded_out) {
     for (const std::string& account : space_.AccountNames()) {
@@ -83,13 +89,22 @@ uint64_t Evictor::IndexGarbageBytes() const {
 }
 
 absl::Status Evictor::Relieve(const std::string& account, absl::Time asked) {
-  Space::Level level = space_.LevelOf(account);
+  const Space::Level level = space_.LevelOf(account);
   if (Demand(level) <= PartOf(level.capacity, kHighWater))
     return absl::OkStatus();
   uploads_.DropAbandoned(storage_.Now() - kResumeTime);
+  // Daemons that evicted side by side would each make all of the room.
+  return InTurn(storage_.index.peers(), "eviction",
+                [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+                  return RelieveInTurn(account, asked);
+                });
+}
+
+absl::Status Evictor::RelieveInTurn(const std::string& account,
+                                    absl::Time asked) {
   RETURN_IF_ERROR(storage_.blob_store.DiscardSetAside());
   ASSIGN_OR_RETURN(measurement_, space_.Measure());
-  level = space_.LevelOf(account);
+  const Space::Level level = space_.LevelOf(account);
 
   uint64_t leaving = 0;
   for (const Lingering& blobs : lingering_) {
@@ -169,7 +184,7 @@ absl::StatusOr<uint64_t> Evictor::Evict(
     for (size_t i = 0; i < ids.size(); ++i) {
       // One that was published again since isn't the one that was judged.
       if (!fresh[i] || fresh[i]->created != victims[i].stats.created) continue;
-      leaving.push_back({ids[i], ReadBy(*fresh[i])});
+      leaving.push_back({ids[i], ReadBy(storage_, *fresh[i])});
       read_by = std::max(read_by, leaving.back().hold_until);
     }
     ASSIGN_OR_RETURN(
@@ -179,7 +194,12 @@ absl::StatusOr<uint64_t> Evictor::Evict(
   }));
   copies_.Finish(removal);
   storage_.counters.evicted_entries += removal.entries.size();
-  if (removal.lingering_bytes > 0) {
+  Peers* peers = storage_.index.peers();
+  if (removal.lingering_bytes > 0 && peers) {
+    // Every daemon's Space counts these as gone.
+    RETURN_IF_ERROR(
+        peers->AddLingering(account, removal.lingering_bytes, read_by));
+  } else if (removal.lingering_bytes > 0) {
     lingering_.push_back({account, removal.lingering_bytes, read_by});
   }
   return removal.lingering_bytes +

@@ -50,6 +50,8 @@ class Evictor {
 
   absl::Status Relieve(const std::string& account, absl::Time asked)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RelieveInTurn(const std::string& account, absl::Time asked)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Shrink(const std::string& account, const Space::Level& level,
                       uint64_t kept_bytes, absl::Time asked)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
