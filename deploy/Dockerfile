@@ -8,7 +8,8 @@ RUN /source/dev build bin/hasrund bin/hasrun \
 FROM debian:12-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        libgrpc++1.51 libprometheus-cpp-pull1.0 librocksdb7.8 \
+        ca-certificates libcurl4 libgrpc++1.51 libpq5 libprometheus-cpp-pull1.0 \
+        libpugixml1v5 librocksdb7.8 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 7433 --user-group --home-dir /var/lib/hasrun hasrun \
     && install -d -o hasrun -g hasrun -m 700 /var/lib/hasrun

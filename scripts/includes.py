@@ -17,7 +17,7 @@ MAY_INCLUDE = {
     "server/auth/": ("proto/", "server/index/", "server/log/"),
     "server/blobs/": ("proto/", "server/log/", "server/metrics/"),
     "server/cache/": ("proto/", "server/blobs/", "server/index/", "server/log/", "server/metrics/"),
-    "server/index/": ("proto/", "server/metrics/"),
+    "server/index/": ("proto/", "server/log/", "server/metrics/"),
     "server/log/": (),
     "server/metrics/": (),
     "server/rpc/": (
@@ -33,6 +33,7 @@ MAY_INCLUDE = {
 # A library's headers, and the only places that may include them.
 CONFINED = {
     "RocksDB": (re.compile(r"rocksdb/"), re.compile(r"server/index/")),
+    "libpq": (re.compile(r"libpq"), re.compile(r"server/index/postgres/")),
     "libcurl": (
         re.compile(r"curl/|common/s3/"),
         re.compile(r"common/s3/|client/s3/|server/blobs/"),

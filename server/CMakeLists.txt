@@ -7,6 +7,7 @@ hasrun_layer(hasrun_log log hasrun_common nlohmann_json::nlohmann_json)
 hasrun_layer(hasrun_metrics metrics hasrun_common prometheus-cpp::pull)
 hasrun_layer(hasrun_index index hasrun_common absl::inlined_vector)
 target_link_libraries(hasrun_index PRIVATE RocksDB::rocksdb-shared)
+add_subdirectory(index/postgres)
 hasrun_layer(hasrun_blobs blobs hasrun_common)
 hasrun_layer(hasrun_bucket blobs/bucket hasrun_blobs hasrun_log hasrun_s3)
 # Used as a header alone.
@@ -16,7 +17,7 @@ hasrun_layer(hasrun_cache cache hasrun_index hasrun_blobs hasrun_log hasrun_prot
 hasrun_layer(hasrun_auth auth hasrun_index hasrun_log hasrun_proto OpenSSL::SSL)
 hasrun_layer(hasrun_admin admin hasrun_cache)
 hasrun_layer(hasrun_rpc rpc hasrun_admin hasrun_auth gRPC::grpc++_reflection)
-hasrun_layer(hasrun_daemon . hasrun_bucket hasrun_rpc hasrun_metrics)
+hasrun_layer(hasrun_daemon . hasrun_bucket hasrun_rpc hasrun_metrics hasrun_postgres)
 hasrun_layer(hasrun_config config hasrun_daemon)
 
 add_executable(hasrund main.cc)

@@ -1,5 +1,7 @@
 #include "server/backends.h"
 
+#include <unistd.h>
+
 #include <utility>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "server/blobs/bucket/bucket_blob_store.h"
 #include "server/blobs/file_blob_store.h"
 #include "server/blobs/sync.h"
+#include "server/index/postgres/postgres_index.h"
 #include "server/index/rocks_index.h"
 
 namespace hasrun {
@@ -25,8 +28,17 @@ BucketLedger LedgerIn(Index& index) {
 
 absl::StatusOr<std::unique_ptr<Index>> OpenIndex(
     const DataDirectory& directory, const EvictionOptions& eviction,
-    const Backends& /*backends*/) {
+    const Backends& backends) {
   const std::string path = directory.path() + "/index";
+  if (!backends.postgres.url.empty()) {
+    if (access(path.c_str(), F_OK) != 0) {
+      return OpenPostgresIndex(backends.postgres);
+    }
+    return FailedPrecondition(
+        Quote(directory.path()),
+        " has an index of its own, which would be ignored; give --dir a new "
+        "directory, and move the results with 'hasrund migrate'");
+  }
   RETURN_IF_ERROR(MakeSyncedDirectory(path));
   return OpenRocksIndex(path, {.store_bytes = eviction.max_size_bytes});
 }

@@ -24,8 +24,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
   std::unique_ptr<Daemon> daemon(new Daemon);
   ASSIGN_OR_RETURN(daemon->store_, Store::Open(options.directory, options.cache,
                                                options.backends));
-  daemon->tokens_ = std::make_unique<Tokens>(daemon->cache().storage.index,
-                                             options.cache.clock);
+  daemon->tokens_ = std::make_unique<Tokens>(
+      daemon->cache().storage.index, daemon->cache().storage.options.clock);
   RETURN_IF_ERROR(daemon->tokens_->Load());
   if (!options.metrics_address.empty()) {
     daemon->call_metrics_ = std::make_unique<CallMetrics>();

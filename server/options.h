@@ -6,6 +6,7 @@
 #include "absl/time/time.h"
 #include "server/blobs/bucket/options.h"
 #include "server/cache/options.h"
+#include "server/index/postgres/postgres_options.h"
 #include "server/log/log.h"
 #include "server/rpc/options.h"
 
@@ -14,6 +15,8 @@ namespace hasrun {
 // What a store keeps elsewhere than in its data directory.
 struct Backends {
   BucketOptions bucket;
+  // Without a URL, the index is RocksDB in the data directory.
+  PostgresOptions postgres;
 };
 
 // All that can be set about a daemon.

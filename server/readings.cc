@@ -152,7 +152,12 @@ void ReadCache(Cache& cache, const std::string& directory, Scrape& scrape) {
   }
   ReadLeases(cache.leases.totals(), scrape);
   ReadNamespaces(cache, scrape);
-  for (const auto& [name, value] : cache.storage.index.Health()) {
+  Index& index = cache.storage.index;
+  for (const auto& [name, value] : index.Health()) {
+    if (index.peers()) {
+      scrape.Gauge("postgres_" + name, "Of the shared index.", value);
+      continue;
+    }
     scrape.Gauge("rocksdb_" + absl::StrReplaceAll(name, {{"-", "_"}}),
                  "RocksDB's property " + name + ".", value);
   }

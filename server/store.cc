@@ -6,6 +6,7 @@
 #include "server/admin/migration.h"
 #include "server/backends.h"
 #include "server/blobs/sync.h"
+#include "server/index/peers.h"
 
 namespace hasrun {
 namespace {
@@ -33,8 +34,12 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
   ASSIGN_OR_RETURN(store->blob_store_,
                    OpenBlobStore(*store->index_, store->directory_,
                                  options.eviction, backends));
-  store->cache_ =
-      std::make_unique<Cache>(*store->index_, *store->blob_store_, options);
+  CacheOptions timed = options;
+  if (const Peers* peers = store->index_->peers()) {
+    timed.clock = [peers] { return peers->Now(); };
+  }
+  store->cache_ = std::make_unique<Cache>(*store->index_, *store->blob_store_,
+                                          std::move(timed));
   RETURN_IF_ERROR(store->cache_->namespaces.Load());
   RETURN_IF_ERROR(store->cache_->space.Measure().status());
   if (unlink((path + kTidyMarker).c_str()) == 0) {

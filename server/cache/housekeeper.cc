@@ -52,7 +52,11 @@ class Timer {
 Housekeeper::Housekeeper(Cache& cache)
     : cache_(cache),
       room_thread_([this] { KeepRoom(); }),
-      chore_thread_([this] { DoChores(); }) {}
+      chore_thread_([this] { DoChores(); }) {
+  if (Peers* peers = cache.storage.index.peers()) {
+    lease_broker_ = std::make_unique<LeaseBroker>(cache.leases, *peers);
+  }
+}
 
 Housekeeper::~Housekeeper() {
   stop_.Notify();
@@ -94,12 +98,18 @@ void Housekeeper::DoChores() {
     cache_.uploads.DropAbandoned(now - storage.options.hold);
     if (flush.Due(now)) status.Update(cache_.use_log.Flush());
     if (max_age != absl::InfiniteDuration() && ageing.Due(now)) {
-      status.Update(cache_.evictor.EvictAged());
+      status.Update(InTurn(storage.index.peers(), "ageing",
+                           [&] { return cache_.evictor.EvictAged(); }));
     }
     if ((in_bucket || cache_.copies.may_have_strays()) && strays.Due(now)) {
-      status.Update(cache_.copies.RemoveStrays(stopped).status());
+      status.Update(InTurn(storage.index.peers(), "strays", [&] {
+        return cache_.copies.RemoveStrays(stopped).status();
+      }));
     }
-    if (refs.Due(now)) status.Update(cache_.refs.Sweep(stopped));
+    if (refs.Due(now)) {
+      status.Update(InTurn(storage.index.peers(), "refs",
+                           [&] { return cache_.refs.Sweep(stopped); }));
+    }
     complaints.Note(status);
   } while (!stop_.WaitForNotificationWithTimeout(kTick));
 }

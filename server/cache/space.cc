@@ -108,8 +108,8 @@ absl::StatusOr<Space::Measurement> Space::MeasureStore(uint64_t& capacity) {
   const uint64_t min_free = storage_.options.eviction.min_free_bytes.value_or(
       disk.DefaultMinFreeBytes());
   if (storage_.blob_store.in_bucket()) {
-    // Only an index needs the disk, and evicting would free next to none of it.
-    now.crowded_out = now.index_disk_bytes > 0 && disk.free_bytes < min_free;
+    // Only a local index needs the disk, and evicting would free little of it.
+    now.crowded_out = !storage_.index.peers() && disk.free_bytes < min_free;
     capacity = now.crowded_out ? 0 : UINT64_MAX;
     return now;
   }
@@ -117,6 +117,25 @@ absl::StatusOr<Space::Measurement> Space::MeasureStore(uint64_t& capacity) {
   capacity = within_reach - std::min(within_reach, min_free);
   now.crowded_out = disk.free_bytes < min_free && capacity < now.disk_bytes / 2;
   return now;
+}
+
+// In a cluster all that is evicted lingers, and a bucket has the room for it.
+absl::Status Space::DiscountLingering(
+    std::map<std::string, Account>& accounts) {
+  // For its deletion, once its time is up.
+  constexpr absl::Duration kGrace = absl::Milliseconds(500);
+  Peers* peers = storage_.index.peers();
+  if (peers == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto lingering,
+                   peers->ReadLingering(storage_.Now() - kGrace));
+  for (const auto& [evicted_from, size_bytes] : lingering) {
+    for (const std::string& name : std::set<std::string>{"", evicted_from}) {
+      if (!accounts.contains(name)) continue;
+      uint64_t& measured = accounts[name].measured;
+      measured -= std::min(measured, size_bytes);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Space::Measurement> Space::Measure() {
@@ -142,6 +161,7 @@ absl::StatusOr<Space::Measurement> Space::Measure() {
                    measurement.index_disk_bytes / kIndexPerCompactionRoom;
   const uint64_t max_size = storage_.options.eviction.max_size_bytes;
   if (max_size > 0) store.limit = max_size;
+  RETURN_IF_ERROR(DiscountLingering(fresh));
 
   const absl::MutexLock lock(&mutex_);
   for (const auto& [name, update] : fresh) {

@@ -111,6 +111,7 @@ class Space {
   };
 
   absl::StatusOr<Measurement> MeasureStore(uint64_t& capacity);
+  absl::Status DiscountLingering(std::map<std::string, Account>& accounts);
   absl::Status Refusal(const std::string& name, uint64_t size_bytes,
                        bool timed_out) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

@@ -75,6 +75,20 @@ void MakePathsAbsolute(GivenSettings& given) {
   }
 }
 
+// The join strings of a cluster pin one key, and another would be no use.
+absl::Status CheckIsFirst(Index& index, const std::string& directory) {
+  ASSIGN_OR_RETURN(const auto tokens,
+                   index.ReadSettings(SettingsTable::kTokens));
+  if (index.peers() == nullptr || tokens.empty() ||
+      access((directory + "/" + kKeyName).c_str(), F_OK) == 0) {
+    return absl::OkStatus();
+  }
+  return FailedPrecondition(
+      "this cluster is set up already; copy hasrund.toml, hasrund.crt and "
+      "hasrund.key from another of its daemons to ",
+      Quote(directory));
+}
+
 // Keeps a key that is there: someone may have pinned it.
 absl::Status MakeKeyPair(const std::string& directory,
                          const std::string& address) {
@@ -145,6 +159,7 @@ absl::StatusOr<JoinString> Initialise(GivenSettings flags,
   ASSIGN_OR_RETURN(const auto store,
                    Store::Open(directory, {}, options.backends));
   if (!own_key) {
+    RETURN_IF_ERROR(CheckIsFirst(store->cache().storage.index, directory));
     RETURN_IF_ERROR(
         MakeKeyPair(directory, SplitAddresses(options.rpc.address).front()));
     options.rpc.tls = {directory + "/" + kCertificateName,

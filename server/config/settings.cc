@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -165,6 +166,20 @@ constexpr Setting kSettings[] = {
      [](Text text, DaemonOptions& o) {
        return Assign(ParseCompression(text), o.cache.compression);
      }},
+    {"postgres", Kind::kText, "postgresql://USER@HOST/DATABASE",
+     "Share the index with other daemons, in this database",
+     [](Text text, DaemonOptions& o) {
+       o.backends.postgres.url = text;
+       return CheckPostgresUrl(text);
+     }},
+    {"postgres_connections", Kind::kSize, "NUMBER",
+     "The most connections that calls may use (default: 16)",
+     [](Text text, DaemonOptions& o) {
+       size_t& count = o.backends.postgres.connections;
+       return absl::SimpleAtoi(text, &count) && count >= 2 && count <= 1000
+                  ? absl::OkStatus()
+                  : InvalidArgument("it must be a number from 2 to 1000");
+     }},
     {"metrics", Kind::kText, "HOST:PORT", "Serve Prometheus metrics here",
      [](Text text, DaemonOptions& o) {
        return Assign(ParseMetricsAddress(text), o.metrics_address);
@@ -248,6 +263,15 @@ absl::StatusOr<DaemonOptions> Interpret(const GivenSettings& given) {
       return InvalidArgument(given.at(key).origin,
                              ": there is no bucket; set that too");
     }
+  }
+  if (given.contains("postgres") && !given.contains("bucket")) {
+    return InvalidArgument(given.at("postgres").origin,
+                           ": daemons that share an index can't read each "
+                           "other's disks; give --bucket too");
+  }
+  if (given.contains("postgres_connections") && !given.contains("postgres")) {
+    return InvalidArgument(given.at("postgres_connections").origin,
+                           ": there is no database; set postgres too");
   }
   RETURN_IF_ERROR(CheckSecurity(given, options.rpc));
   return options;

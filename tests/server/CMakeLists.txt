@@ -1,5 +1,4 @@
-add_subdirectory(${PROJECT_SOURCE_DIR}/server/index/postgres ${PROJECT_BINARY_DIR}/server/index/postgres)
-hasrun_test(server hasrun_daemon hasrun_postgres)
+hasrun_test(server hasrun_daemon)
 # RocksDB's calls must reach the system call wrappers of faulty_disk.cc.
 set_target_properties(server_test PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(postgres_server.cc PROPERTIES COMPILE_DEFINITIONS
