@@ -40,7 +40,10 @@ absl::StatusOr<std::unique_ptr<Index>> OpenIndex(
         "directory, and move the results with 'hasrund migrate'");
   }
   RETURN_IF_ERROR(MakeSyncedDirectory(path));
-  return OpenRocksIndex(path, {.store_bytes = eviction.max_size_bytes});
+  RocksIndexOptions options{.store_bytes = eviction.max_size_bytes};
+  if (backends.index_memory_bytes > 0)
+    options.memory_bytes = backends.index_memory_bytes;
+  return OpenRocksIndex(path, options);
 }
 
 absl::StatusOr<std::unique_ptr<BlobStore>> OpenBlobStore(

@@ -12,9 +12,11 @@
 
 namespace hasrun {
 
-// What a store keeps elsewhere than in its data directory.
+// Where a store keeps its index and its blobs; by default, in its directory.
 struct Backends {
   BucketOptions bucket;
+  // For a local index's caches and buffers; 0 for the default.
+  uint64_t index_memory_bytes = 0;
   // Without a URL, the index is RocksDB in the data directory.
   PostgresOptions postgres;
 };

@@ -62,6 +62,22 @@ absl::StatusOr<uint64_t> ParseStoreSize(Text text) {
                          " is too little for a store; give a unit, as in 500G");
 }
 
+// The defaults of these three are their shares of 1 GiB.
+absl::Status ShareOutMemory(Text text, DaemonOptions& options) {
+  constexpr uint64_t kLeastBytes = 256 * limits::kMiB;
+  // A stream has about 3 MiB in hand.
+  constexpr uint64_t kBytesPerStream = 8 * limits::kMiB;
+  ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(text));
+  if (bytes < kLeastBytes) {
+    return InvalidArgument(FormatSize(bytes),
+                           " is too little; give 256M or more");
+  }
+  options.backends.index_memory_bytes = bytes / 8 * 3;
+  options.rpc.max_message_memory_bytes = bytes / 4;
+  options.rpc.max_streams = bytes / kBytesPerStream;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<absl::Duration> ParseTimeLimit(Text text) {
   ASSIGN_OR_RETURN(const absl::Duration limit, ParseDuration(text));
   return limit == absl::ZeroDuration() ? absl::InfiniteDuration() : limit;
@@ -129,6 +145,9 @@ constexpr Setting kSettings[] = {
      [](Text text, DaemonOptions& o) {
        return Assign(ParseSize(text), o.cache.eviction.min_free_bytes);
      }},
+    {"memory", Kind::kSize, "SIZE",
+     "What caches, buffers and calls may take of memory (default: 1G)",
+     ShareOutMemory},
     {"max_age", Kind::kText, "DURATION",
      "Evict results that go unused for this long, such as 90d",
      [](Text text, DaemonOptions& o) {
