@@ -79,6 +79,10 @@ absl::StatusOr<DataDirectory> DataDirectory::Lock(const std::string& path) {
 
 absl::StatusOr<DataDirectory> DataDirectory::Open(const std::string& path) {
   ASSIGN_OR_RETURN(DataDirectory directory, Lock(path));
+  // A daemon that was killed may have made a directory and not synced its name.
+  for (const char* parent : {"/..", "", "/blobs"}) {
+    SyncPath(path + parent).IgnoreError();
+  }
   // Format 1 lacks only packed copies, which its daemons would take for damage.
   if (ReadFile(path + "/format", 100).value_or("") != FormatText()) {
     RETURN_IF_ERROR(WriteFormat(path));

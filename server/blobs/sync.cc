@@ -24,7 +24,10 @@ absl::Status MakeSyncedDirectory(const std::string& path) {
     RETURN_IF_ERROR(MakeSyncedDirectory(path.substr(0, slash)));
   }
   RETURN_IF_ERROR(MakeDirectories(path, 0700));
-  return SyncPath(path + "/..");
+  absl::Status status = SyncPath(path + "/..");
+  // Or the next call would take it for synced.
+  if (!status.ok()) rmdir(path.c_str());
+  return status;
 }
 
 absl::Status WriteSyncedFile(const std::string& directory,
