@@ -4,6 +4,7 @@
 #include "common/compression.h"
 #include "hasrun/v1/blobs.grpc.pb.h"
 #include "proto/convert.h"
+#include "server/cache/reader_holds.h"
 #include "server/rpc/blobs_streams.h"
 #include "server/rpc/services.h"
 
@@ -80,6 +81,9 @@ class BlobsService final : public BlobsMethods {
   absl::Status HandleHold(const Caller& caller, const v1::HoldRequest& request,
                           v1::HoldResponse& response) {
     ASSIGN_OR_RETURN(const auto digests, ParseDigests(request.digests()));
+    if (caller.role == Role::kReader) {
+      RETURN_IF_ERROR(reader_holds_.Admit(caller.scope.home, digests));
+    }
     ASSIGN_OR_RETURN(const auto missing,
                      cache_.blobs.HoldForPointers(caller.scope, digests));
     response.mutable_missing()->Add(missing.begin(), missing.end());
@@ -160,6 +164,7 @@ class BlobsService final : public BlobsMethods {
 
   Cache& cache_;
   Dispatcher& dispatcher_;
+  ReaderHolds reader_holds_{cache_.storage, cache_.space};
 };
 
 }  // namespace
