@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/limits.h"
 #include "proto/grpc_status.h"
 #include "server/log/log.h"
 
@@ -38,10 +39,7 @@ Dispatcher::Call::Call(Dispatcher& dispatcher,
       method_(method),
       caller_(dispatcher.gatekeeper_.Identify(context, method.role)),
       kind_(kind) {
-  if (IsLastingWithToken()) {
-    const absl::MutexLock lock(&dispatcher_.lasting_calls_mutex_);
-    dispatcher_.lasting_calls_.insert(this);
-  }
+  if (kind_ == Kind::kStream || IsLastingWithToken()) Enlist();
   const RpcOptions& options = dispatcher_.options_;
   const absl::MutexLock lock(&dispatcher_.mutex_);
   admitted_ =
@@ -51,7 +49,7 @@ Dispatcher::Call::Call(Dispatcher& dispatcher,
 }
 
 Dispatcher::Call::~Call() {
-  if (IsLastingWithToken()) {
+  if (enlisted_) {
     const absl::MutexLock lock(&dispatcher_.lasting_calls_mutex_);
     dispatcher_.lasting_calls_.erase(this);
   }
@@ -73,6 +71,17 @@ bool Dispatcher::Call::IsLastingWithToken() const {
          caller_.ok() && caller_->token;
 }
 
+void Dispatcher::Call::Enlist() {
+  enlisted_ = true;
+  const absl::MutexLock lock(&dispatcher_.lasting_calls_mutex_);
+  dispatcher_.lasting_calls_.insert(this);
+}
+
+void Dispatcher::Call::AwaitReader() {
+  quiet_since_nanos_ = absl::GetCurrentTimeNanos();
+  Enlist();
+}
+
 absl::Status Dispatcher::Call::CheckEntry() const {
   RETURN_IF_ERROR(CheckToken());
   const absl::MutexLock lock(&dispatcher_.mutex_);
@@ -80,10 +89,12 @@ absl::Status Dispatcher::Call::CheckEntry() const {
                        dispatcher_.options_.max_message_memory_bytes) {
     return absl::OkStatus();
   }
+  dispatcher_.CancelStalledCalls();
   return absl::UnavailableError("the server is overloaded; try again shortly");
 }
 
 absl::Status Dispatcher::Call::CheckToken() const {
+  if (kind_ == Kind::kStream) quiet_since_nanos_ = absl::GetCurrentTimeNanos();
   return caller_.ok() ? dispatcher_.gatekeeper_.Recheck(*caller_)
                       : caller_.status();
 }
@@ -123,8 +134,25 @@ void Dispatcher::Run(Lane lane, std::function<void()> task) {
 void Dispatcher::CancelRevokedCalls() {
   const absl::MutexLock lock(&lasting_calls_mutex_);
   for (Call* call : lasting_calls_) {
-    if (call->caller_->token->revoked()) call->context_.TryCancel();
+    if (call->IsLastingWithToken() && call->caller_->token->revoked())
+      call->context_.TryCancel();
   }
+}
+
+void Dispatcher::CancelStalledCalls() {
+  constexpr int64_t kSecondNanos = 1'000'000'000;
+  // Well within the time for which a client that was refused tries again.
+  constexpr int64_t kStallNanos = 5 * kSecondNanos;
+  const int64_t now = absl::GetCurrentTimeNanos();
+  if (now < next_cancelling_nanos_) return;
+  next_cancelling_nanos_ = now + kSecondNanos / 4;
+  Run(Lane::kRead, [this, now] {
+    const absl::MutexLock lock(&lasting_calls_mutex_);
+    for (Call* call : lasting_calls_) {
+      if (call->quiet_since_nanos_ < now - kStallNanos)
+        call->context_.TryCancel();
+    }
+  });
 }
 
 absl::Duration Dispatcher::IdleTime() const {
@@ -147,7 +175,12 @@ grpc::ServerUnaryReactor* Dispatcher::Start(
                               ? absl::CancelledError()
                               : reactor->call().CheckEntry();
     if (status.ok()) status = work(reactor->call());
-    if (status.ok()) reactor->call().Charge(call.response->Length());
+    if (status.ok()) {
+      reactor->call().Charge(call.response->Length());
+      // A smaller one fits the window that every HTTP/2 stream starts with.
+      if (call.response->Length() > 60 * limits::kKiB)
+        reactor->call().AwaitReader();
+    }
     reactor->End(status);
   });
   return reactor;

@@ -8,6 +8,7 @@
 #include <grpcpp/support/server_callback.h>
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <string>
 
@@ -66,12 +67,15 @@ class Dispatcher {
     // Whether to take the call on: its token is good for the method, and the
     // daemon isn't overloaded.
     absl::Status CheckEntry() const;
-    // Whether its token is still good. A stream asks between messages.
+    // Whether its token is still good. A stream asks between messages, which
+    // also shows that it hasn't stalled.
     absl::Status CheckToken() const;
     // `namespace_name` is the request's. There is no other way to a scope.
     absl::StatusOr<Caller> Admit(absl::string_view namespace_name) const;
     // Counts a message as in memory until the call ends.
     void Charge(size_t size_bytes);
+    // Says that only its caller's reading keeps it in flight from now on.
+    void AwaitReader();
     // Notes how the call ends, logs a fault, and gives the status for gRPC.
     grpc::Status End(const absl::Status& status);
 
@@ -80,6 +84,7 @@ class Dispatcher {
 
     // Whether a revocation has to look for it.
     bool IsLastingWithToken() const;
+    void Enlist();
 
     Dispatcher& dispatcher_;
     grpc::CallbackServerContext& context_;
@@ -88,6 +93,9 @@ class Dispatcher {
     const Kind kind_;
     const absl::Time start_ = absl::Now();
     bool admitted_ = false;
+    bool enlisted_ = false;
+    // Since when it may have been waiting for its caller.
+    mutable std::atomic<int64_t> quiet_since_nanos_ = INT64_MAX;
     size_t charged_bytes_ = 0;
     absl::StatusCode code_ = absl::StatusCode::kCancelled;
   };
@@ -144,11 +152,15 @@ class Dispatcher {
   absl::Duration IdleTime() const;
 
  private:
+  // Under overload, those who have stopped reading or sending make way.
+  void CancelStalledCalls();
+
   const RpcOptions options_;
   const Gatekeeper& gatekeeper_;
   const AuditLog& audit_log_;
   // Apart from mutex_, since cancelling runs reactions.
   absl::Mutex lasting_calls_mutex_;
+  std::atomic<int64_t> next_cancelling_nanos_ = 0;
   absl::flat_hash_set<Call*> lasting_calls_
       ABSL_GUARDED_BY(lasting_calls_mutex_);
   mutable absl::Mutex mutex_;
