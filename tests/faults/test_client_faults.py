@@ -120,7 +120,14 @@ class Trial:
         return bool(victim)
 
 
-@pytest.mark.parametrize("scenario", ["run", "restore", "lazy", "observed-run", "observed-restore"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["run", "restore"]
+    + [
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in ("lazy", "observed-run", "observed-restore")
+    ],
+)
 @pytest.mark.parametrize("action", ["kill", "eio", "full"])
 def test_no_half_output_looks_whole_and_no_file_is_lost(team, rng, long_form, action, scenario):
     trial = Trial(team, scenario)

@@ -107,6 +107,7 @@ def test_cuts_and_stalls_at_any_point_change_nothing(team, relay, rng, long_form
         share(team, relay, rng, 6 * MIB, faults)
 
 
+@pytest.mark.slow
 def test_a_transfer_that_is_cut_resumes_where_it_was(team, relay, rng):
     whole = share(team, relay, rng, 48 * MIB, list)
     cuts = [(min(whole) * tenths // 10, None) for tenths in (7, 9)]
