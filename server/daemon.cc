@@ -20,6 +20,10 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(DaemonOptions options) {
     options.rpc.listen = {absl::StrCat("unix:", options.directory, "/socket")};
   }
   options.rpc.audit_log_path = options.AuditLogPath();
+  if (const PostgresOptions& shared = options.backends.postgres;
+      !shared.url.empty()) {
+    options.rpc.waiting_readers = shared.connections;
+  }
   RETURN_IF_ERROR(RpcServer::CheckOptions(options.rpc));
   std::unique_ptr<Daemon> daemon(new Daemon);
   ASSIGN_OR_RETURN(daemon->store_, Store::Open(options.directory, options.cache,

@@ -124,7 +124,8 @@ Dispatcher::Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper,
     : options_(options),
       gatekeeper_(gatekeeper),
       audit_log_(audit_log),
-      pools_{ThreadPool(ThreadsPerLane()), ThreadPool(16 + ThreadsPerLane()),
+      pools_{ThreadPool(options.waiting_readers + ThreadsPerLane()),
+             ThreadPool(16 + ThreadsPerLane()),
              ThreadPool(32 + ThreadsPerLane()), ThreadPool(4)} {}
 
 void Dispatcher::Run(Lane lane, std::function<void()> task) {

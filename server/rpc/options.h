@@ -34,6 +34,9 @@ struct RpcOptions {
   // Of the requests and responses of calls other than streams.
   size_t max_message_memory_bytes = size_t{256} << 20;
 
+  // Further threads for reads, where those wait on the network.
+  size_t waiting_readers = 0;
+
   CallObserver observer;
 };
 
