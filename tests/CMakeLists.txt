@@ -14,6 +14,7 @@ function(hasrun_test name)
 endfunction()
 
 add_subdirectory(client)
+add_subdirectory(cluster)
 add_subdirectory(common)
 add_subdirectory(faults)
 add_subdirectory(server)

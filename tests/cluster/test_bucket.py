@@ -9,15 +9,8 @@ import pytest
 
 from scripts.project import ROOT
 from tests.support.bucket import MIB, BucketDaemon, gets_back, put_random
-from tests.support.minio import running_minio
 from tests.support.relay import Tripwire, relay
 from tests.support.service import eventually
-
-
-@pytest.fixture(scope="module")
-def minio():
-    with running_minio(logged=False) as minio:
-        yield minio
 
 
 def disk_bytes(directory):
