@@ -59,7 +59,9 @@ absl::StatusOr<bool> Evictor::MakeRoom() {
   if (status.ok()) status = ExpireHolds(now).status();
   // An outage of the database is no reason to refuse those who wait for room.
   if (storage_.index.peers() && absl::IsUnavailable(status)) return status;
-  ASSIGN_OR_RETURN(measurement_, space_.Measure());
+  const absl::StatusOr<Space::Measurement> measured = space_.Measure();
+  status.Update(measured.status());
+  if (measured.ok()) measurement_ = *measured;
   if (!status.ok() || measurement_.crowded_out) {
     for (const std::string& account : space_.AccountNames()) {
       space_.RefuseAbove(account, 0, asked);

@@ -66,5 +66,28 @@ TEST_F(FullDiskTest, EvictsToLeaveTheReserveFree) {
   Await([&] { return Files().size() <= 18; });
 }
 
+TEST_F(FullDiskTest, WriterWhoWaitsForAQuotaIsRefusedOnceTheIndexHasFailed) {
+  ASSERT_OK(cache().namespaces.Update(
+      "default",
+      [](NamespaceSettings& settings) { settings.quota_bytes = 300'000; }));
+  ASSERT_OK(cache().space.Measure());
+  disk_.SetHook([](const DiskCall& call) {
+    return call.kind == DiskCall::Kind::kWrite ? ENOSPC : 0;
+  });
+  EXPECT_FALSE(index().WriteSetting(SettingsTable::kTokens, "k", "v").ok());
+  const absl::Status status = TryPublish(after_).status();
+  EXPECT_TRUE(FailsWith(status, kResourceExhausted));
+  EXPECT_FALSE(absl::StrContains(status.message(), "hasn't caught up"));
+}
+
+TEST_F(FullDiskTest, ReadThatFailsOnceWithdrawsNothing) {
+  disk_.SetHook([failed = false](const DiskCall& call) mutable {
+    const bool reads_blob =
+        call.name == nullptr && absl::StrContains(call.Path(), "/blobs/");
+    return reads_blob && !std::exchange(failed, true) ? EIO : 0;
+  });
+  EXPECT_TRUE(CanRead(before_) && Has(before_));
+}
+
 }  // namespace
 }  // namespace hasrun

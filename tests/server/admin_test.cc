@@ -259,5 +259,23 @@ TEST_F(AdminTest, BackupLeavesOutDamageAndOverwritesNothing) {
                         kFailedPrecondition, "not a finished"));
 }
 
+TEST_F(AdminTest, ResultThatIsEvictedMeanwhileDoesNotCountAsPinned) {
+  const Step step("step");
+  Publish(step);
+  // It is asked between choosing an entry and pinning it.
+  const auto evict = [&] {
+    return !index()
+                .RemoveEntries({{{"default", step.fingerprint()}}},
+                               Index::Removing::kAny, absl::Now())
+                .ok();
+  };
+  v1::PinRequest request;
+  request.set_pinned(true);
+  request.mutable_selector()->add_fingerprints(step.fingerprint().ToString());
+  EXPECT_EQ(
+      admin::Pin({cache(), "default", false, evict}, request).value().entries(),
+      0U);
+}
+
 }  // namespace
 }  // namespace hasrun
