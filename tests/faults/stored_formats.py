@@ -57,7 +57,7 @@ def portable(member):
 
 
 if __name__ == "__main__":
-    with Team() as team, Service(team) as service:
+    with Team() as team, Service(team, "--compression", "always") as service:
         (kept := team.root / "kept").mkdir()
         fill(service, kept)
         STORED.mkdir(exist_ok=True)
