@@ -12,7 +12,9 @@ namespace {
 class KillTest : public testing::Test {
  protected:
   void Start() {
-    daemon_.emplace(directory_, std::vector<std::string>{"--max-size", "32M"});
+    daemon_.emplace(directory_,
+                    std::vector<std::string>{"--max-size", "32M",
+                                             "--compression", "always"});
     workload_.Resume();
     workload_.Attach(absl::StrCat("unix:", directory_, "/socket"));
     workload_.Verify();

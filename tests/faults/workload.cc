@@ -52,6 +52,7 @@ CacheOptions Workload::Options() {
   constexpr int kPace = 50;
   static const absl::Time start = absl::Now();
   return {.eviction = {.max_size_bytes = 32 * limits::kMiB},
+          .compression = Compression::kAlways,
           .hold = kPace * absl::Hours(1),
           .clock = [] { return start + kPace * (absl::Now() - start); }};
 }

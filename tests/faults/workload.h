@@ -34,7 +34,8 @@ class Workload {
   };
 
   // The buffers are small, so that the index flushes and compacts, and the
-  // clock is fast, so that nobody waits long for a hold to end.
+  // clock is fast, so that nobody waits long for a hold to end. Large blobs are
+  // packed wherever that pays.
   static CacheOptions Options();
 
   // `clock` is the daemon's.
