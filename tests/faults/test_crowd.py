@@ -68,4 +68,6 @@ def test_a_thousand_clients_take_bounded_memory_and_starve_nobody(team, user, te
     asyncio.run(crowd(team.daemon, api, stalling, teammate))
     print(f"{team.daemon.peak_memory_bytes() / MIB:.0f} MiB at the peak")
     # They asked for 5,400 MiB.
-    assert team.daemon.peak_memory_bytes() < (2048 if CMAKE_BUILD.name == "sanitize" else 1024) * MIB
+    assert (
+        team.daemon.peak_memory_bytes() < (2048 if CMAKE_BUILD.name == "sanitize" else 1024) * MIB
+    )
