@@ -55,6 +55,11 @@ Housekeeper::Housekeeper(Cache& cache)
       chore_thread_([this] { DoChores(); }) {
   if (Peers* peers = cache.storage.index.peers()) {
     lease_broker_ = std::make_unique<LeaseBroker>(cache.leases, *peers);
+    // After the namespaces have reloaded. Failing this, the next round does it.
+    quota_changes_ = peers->OnSettings([&cache] {
+      cache.space.Measure().IgnoreError();
+      return absl::OkStatus();
+    });
   }
 }
 

@@ -24,6 +24,7 @@ class Housekeeper {
 
   Cache& cache_;
   std::unique_ptr<LeaseBroker> lease_broker_;
+  Peers::Subscription quota_changes_;
   absl::Notification stop_;
   std::thread room_thread_;
   std::thread chore_thread_;

@@ -9,6 +9,9 @@ namespace hasrun {
 namespace {
 
 constexpr absl::Duration kPause = absl::Milliseconds(100);
+// Otherwise (1) a release could be undone by a crash, and (2) waiters elsewhere
+// wait for a daemon that has forgotten the lease.
+constexpr absl::Duration kAuditInterval = absl::Seconds(3);
 // From when the daemon knows that it has lost touch.
 constexpr absl::Duration kWaiterPatience = absl::Seconds(20);
 
@@ -40,7 +43,13 @@ absl::Status LeaseBroker::Send(const Leases::Round& round) {
 
 void LeaseBroker::Run() {
   absl::Time in_touch = absl::Now();
+  absl::Time audited = in_touch;
   while (!stop_.HasBeenNotified()) {
+    if (absl::Now() > audited + kAuditInterval) {
+      audited = absl::Now();
+      const auto owned = peers_.ListOwnLeases();
+      if (owned.ok()) leases_.Disown(*owned);
+    }
     const Leases::Round round = leases_.AwaitRound(kPause);
     if (!Send(round).ok()) {
       leases_.Repeat(round);

@@ -117,6 +117,13 @@ void Leases::Repeat(const Round& round) {
   for (const LeaseBid& bid : round.bids) Unsettle(bid.name);
 }
 
+void Leases::Disown(absl::Span<const Name> owned) {
+  const absl::MutexLock lock(&mutex_);
+  for (const Name& name : owned) {
+    if (!queues_.contains(name)) Unsettle(name);
+  }
+}
+
 void Leases::Hear(const Name* name, uint8_t ending) {
   Woken woken;
   {

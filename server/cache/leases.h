@@ -94,6 +94,8 @@ class Leases {
   void Settle(const Round& round, absl::Span<const LeaseOwner> owners);
   // Instead of Settle, after a failure.
   void Repeat(const Round& round);
+  // Gives up those of this daemon's leases that nobody here claims.
+  void Disown(absl::Span<const Name> owned);
   // As a Peers::LeaseListener.
   void Hear(const Name* name, uint8_t ending);
   // Tells those who wait on other daemons to compute for themselves.

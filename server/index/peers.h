@@ -75,7 +75,8 @@ class Peers {
 
   // Settings, of which each daemon keeps a copy.
 
-  // `reload` is called on another thread after any setting has changed.
+  // `reload` is called on another thread after any setting has changed, and
+  // after those that subscribed earlier.
   virtual Subscription OnSettings(std::function<absl::Status()> reload) = 0;
   // Runs `change` while no other does, and then waits until every daemon has
   // reloaded or has stopped trusting its copy.
@@ -94,6 +95,8 @@ class Peers {
   // Without an ending, passes over those that this daemon doesn't own.
   virtual absl::Status ReleaseLeases(
       absl::Span<const LeaseRelease> releases) = 0;
+  // A crash of the database may undo the latest bids and releases.
+  virtual absl::StatusOr<std::vector<LeaseName>> ListOwnLeases() = 0;
 
   // Bytes that were evicted from an account, and stay a moment for readers.
 

@@ -89,6 +89,12 @@ TEST_F(SharedLeasesTest, AReturningHolderTakesItsLeaseAlong) {
   EXPECT_TRUE(waiter.Hears(State::kGranted));
 }
 
+TEST_F(SharedLeasesTest, ALeaseWhoseReleaseWasLostComesFree) {
+  ASSERT_OK(members_[0].index->peers()->BidForLeases(
+      {{{"a", Hash()}, LeaseBid::Kind::kTake}}));
+  EXPECT_TRUE(Claim(members_[1], "bob").Hears(State::kGranted));
+}
+
 TEST_F(SharedLeasesTest, HoldersThatKeepFailingHoldOneAtATime) {
   std::atomic<int> holders = 0;
   std::array<std::jthread, 6> claimants;

@@ -2,9 +2,9 @@
 
 -- About what rows take, with their indexes: those of an entry or a blob, and
 -- one that links two things.
-CREATE FUNCTION entry_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 750::bigint';
-CREATE FUNCTION blob_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 400::bigint';
-CREATE FUNCTION link_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 280::bigint';
+CREATE FUNCTION entry_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 1050::bigint';
+CREATE FUNCTION blob_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 500::bigint';
+CREATE FUNCTION link_row_bytes() RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT 300::bigint';
 
 -- What a change removed, as in records.h.
 CREATE TYPE removal AS (

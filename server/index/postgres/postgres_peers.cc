@@ -28,6 +28,13 @@ std::string KeyOf(const LeaseName& name) {
   return KeyPrefix(name.first) + Pack(name.second);
 }
 
+std::optional<LeaseName> NameOf(absl::string_view key) {
+  const size_t end = key.find('\0');
+  LeaseName name{std::string(key.substr(0, end)), Hash()};
+  if (!Decode(key.substr(end + 1), name.second)) return std::nullopt;
+  return name;
+}
+
 }  // namespace
 
 PostgresPeers::PostgresPeers(Pool& pool, absl::Duration life)
@@ -125,10 +132,8 @@ absl::Status PostgresPeers::Listen() {
         continue;
       }
       if (sender == id_) continue;
-      const std::string key = bytes.substr(sizeof sender + sizeof ending);
-      LeaseName name{key.substr(0, key.find('\0')), {}};
-      const bool named = Decode(key.substr(key.find('\0') + 1), name.second);
-      TellOfLease(named ? &name : nullptr, ending);
+      const auto name = NameOf(bytes.substr(sizeof sender + sizeof ending));
+      TellOfLease(name ? &*name : nullptr, ending);
     }
   }
   return absl::OkStatus();
@@ -273,6 +278,17 @@ absl::Status PostgresPeers::ReleaseLeases(
              Column(releases, [](const auto& one) { return KeyOf(one.name); }),
              Column(releases, [](const auto& one) { return Pack(one.ending); }))
       .status();
+}
+
+absl::StatusOr<std::vector<LeaseName>> PostgresPeers::ListOwnLeases() {
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      pool_.Query("SELECT ARRAY(SELECT name FROM leases WHERE daemon = $1)",
+                  id_));
+  std::vector<absl::string_view> keys;
+  RETURN_IF_ERROR(rows.Read(0, keys));
+  return Column(keys,
+                [](auto key) { return NameOf(key).value_or(LeaseName()); });
 }
 
 absl::Status PostgresPeers::AddLingering(const std::string& account,

@@ -39,6 +39,7 @@ class PostgresPeers final : public Peers {
   absl::StatusOr<std::vector<LeaseOwner>> BidForLeases(
       absl::Span<const LeaseBid> bids) override;
   absl::Status ReleaseLeases(absl::Span<const LeaseRelease> releases) override;
+  absl::StatusOr<std::vector<LeaseName>> ListOwnLeases() override;
   absl::Status AddLingering(const std::string& account, uint64_t size_bytes,
                             absl::Time until) override;
   absl::StatusOr<std::map<std::string, uint64_t>> ReadLingering(
