@@ -11,8 +11,6 @@ from tests.support.postgres import running_postgres
 from tests.support.service import http_get, spare_loopback_host
 from tests.support.user import NONCE
 
-pytestmark = pytest.mark.slow
-
 
 def hasrund(cluster, *arguments, env=None):
     user = cluster.team.user(server="")

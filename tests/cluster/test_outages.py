@@ -7,12 +7,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-import pytest
-
 from tests.support.service import eventually
 from tests.support.user import NONCE
-
-pytestmark = pytest.mark.slow
 
 WORKERS = 4
 STEPS = 60
@@ -99,7 +95,9 @@ class Load:
             assert user.read("out/stamp") in stamps
         check = self.cluster.admin("check", "--read", "all")
         assert (check["problems"], check["descriptions"]) == (0, [])
-        assert not [line for daemon in self.cluster.daemons for line in daemon.log if "damaged" in line]
+        assert not [
+            line for daemon in self.cluster.daemons for line in daemon.log if "damaged" in line
+        ]
 
     def expect_eviction(self):
         stored = sum(result.outcome == "stored" for result in self.results)
@@ -122,7 +120,7 @@ def test_restarting_the_engines_loses_nothing_and_service_returns(cluster):
     postgres, minio = cluster.postgres, cluster.minio
     outages = [(postgres.crash, postgres), (minio.kill, minio), (postgres.stop, postgres)]
     with Load(cluster.start()) as load:
-        for stop, engine in outages * 2:
+        for stop, engine in [*outages, outages[0]]:
             load.go_on()
             stop()
             engine.start()

@@ -4,8 +4,6 @@ import os
 import signal
 import time
 
-import pytest
-
 from tests.e2e.test_leases import STEP, first_to_run, waiting
 from tests.support.service import eventually
 from tests.support.user import NONCE
@@ -35,7 +33,6 @@ def test_twenty_clients_across_the_daemons_run_a_missing_step_once(cluster):
     assert len({user.read("out") for user in users}) == 1
 
 
-@pytest.mark.slow
 def test_when_the_holder_is_killed_one_waiter_on_another_daemon_takes_over(cluster):
     cluster.start()
     holder = cluster.user(0).start(*STEP).reach_latch()
@@ -45,7 +42,6 @@ def test_when_the_holder_is_killed_one_waiter_on_another_daemon_takes_over(clust
     assert [job.finish().outcome for job in jobs] == ["hit"] * 3
 
 
-@pytest.mark.slow
 def test_a_lease_outlives_its_daemon_only_while_its_holder_lives(cluster):
     cluster.start()
     # Both holders begin on daemon 0, since it is the only one of theirs that is up.
@@ -63,7 +59,6 @@ def test_a_lease_outlives_its_daemon_only_while_its_holder_lives(cluster):
     assert patient.finish().outcome == "hit"
 
 
-@pytest.mark.slow
 def test_a_lease_outlasts_a_crash_of_the_database(cluster):
     cluster.start(2)
     holder = cluster.user(0).start(*STEP).reach_latch()
@@ -74,7 +69,6 @@ def test_a_lease_outlasts_a_crash_of_the_database(cluster):
     assert waiter.finish().outcome == "hit"
 
 
-@pytest.mark.slow
 def test_a_quota_set_through_one_daemon_binds_them_all(cluster):
     cluster.start()
     assert cluster.user(0).hasrun("admin", "quota", "default", "--size", "4M").status == 0
@@ -91,7 +85,6 @@ def test_a_quota_set_through_one_daemon_binds_them_all(cluster):
     assert int(cluster.sql(size)) > 3 << 20
 
 
-@pytest.mark.slow
 def test_a_daemon_that_is_frozen_holds_up_no_other(cluster):
     cluster.start(2)
     assert cluster.user(0).sh(f"{NONCE} > out", "-o", "out").outcome == "stored"
