@@ -13,6 +13,8 @@ hasrun_layer(hasrun_bucket blobs/bucket hasrun_blobs hasrun_log hasrun_s3)
 # Used as a header alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(hasrun_bucket SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# Its forced inlining fails at -Og.
+target_compile_definitions(hasrun_bucket PRIVATE $<$<NOT:$<CONFIG:Release>>:XXH_NO_INLINE_HINTS=1>)
 hasrun_layer(hasrun_cache cache hasrun_index hasrun_blobs hasrun_log hasrun_proto)
 hasrun_layer(hasrun_auth auth hasrun_index hasrun_log hasrun_proto OpenSSL::SSL)
 hasrun_layer(hasrun_admin admin hasrun_cache)

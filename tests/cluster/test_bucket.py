@@ -47,6 +47,13 @@ def test_a_local_cache_that_takes_nothing_stops_nothing(team, minio):
     assert gets_back(store.user, put_random(store.user, 20 * MIB))
 
 
+def test_a_daemon_with_no_room_on_its_disk_serves_from_memory(cluster):
+    [daemon] = cluster.start(1, ["--min-free", "1000T"]).daemons
+    user = cluster.user()
+    assert gets_back(user, put_random(user, 20 * MIB))
+    assert not list(daemon.directory.glob("cache/*/*"))
+
+
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 #define XXH_INLINE_ALL
-// Forced inlining fails at -Og.
-#define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
 #include <algorithm>
