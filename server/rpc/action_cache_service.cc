@@ -20,7 +20,7 @@ class ActionCacheService final : public ActionCacheMethods {
 
  private:
   HASRUN_UNARY_METHOD(GetActionResult, reapi::GetActionResultRequest,
-                      std::string, Role::kReader, Lane::kRead)
+                      std::string, Role::kReader, LookupLane(cache_))
   HASRUN_UNARY_METHOD(UpdateActionResult, reapi::UpdateActionResultRequest,
                       reapi::ActionResult, Role::kWriter, Lane::kWrite)
 

@@ -44,7 +44,7 @@ class CacheService final : public CacheMethods {
 
  private:
   HASRUN_UNARY_METHOD(Lookup, v1::LookupRequest, std::string, Role::kReader,
-                      Lane::kRead)
+                      LookupLane(cache_))
   HASRUN_UNARY_METHOD(Publish, v1::PublishRequest, v1::PublishResponse,
                       Role::kWriter, Lane::kWrite)
   HASRUN_UNARY_METHOD(ListEntries, v1::ListEntriesRequest,

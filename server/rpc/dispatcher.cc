@@ -129,6 +129,7 @@ Dispatcher::Dispatcher(const RpcOptions& options, const Gatekeeper& gatekeeper,
              ThreadPool(32 + ThreadsPerLane()), ThreadPool(4)} {}
 
 void Dispatcher::Run(Lane lane, std::function<void()> task) {
+  if (lane == Lane::kLookup) lane = Lane::kRead;
   pools_[static_cast<size_t>(lane)].Run(std::move(task));
 }
 
@@ -170,7 +171,7 @@ grpc::ServerUnaryReactor* Dispatcher::Start(
     return reactor;
   }
   reactor->call().Charge(call.request->Length());
-  Run(method.lane, [reactor, call, work = std::move(work)] {
+  auto answer = [reactor, call, work = std::move(work)] {
     // Responses that slow readers haven't taken may have piled up since.
     absl::Status status = call.context->IsCancelled()
                               ? absl::CancelledError()
@@ -183,7 +184,18 @@ grpc::ServerUnaryReactor* Dispatcher::Start(
         reactor->call().AwaitReader();
     }
     reactor->End(status);
-  });
+  };
+  // Two changes of thread cost more than the lookup. It may wait on disk, but
+  // gRPC has two threads or more, and only one at a time is taken.
+  constexpr size_t kSmallRequestBytes = 512;
+  if (method.lane == Lane::kLookup &&
+      call.request->Length() <= kSmallRequestBytes &&
+      !answering_in_place_.exchange(true)) {
+    answer();
+    answering_in_place_ = false;
+  } else {
+    Run(method.lane, std::move(answer));
+  }
   return reactor;
 }
 

@@ -32,6 +32,9 @@ enum class Lane {
   kTransfer,
   // May take hours.
   kLong,
+  // As kRead, for lookups in an index on this machine. A small one may be
+  // answered on gRPC's own thread.
+  kLookup,
 };
 
 struct Method {
@@ -169,6 +172,7 @@ class Dispatcher {
   size_t leases_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t message_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Time last_end_ ABSL_GUARDED_BY(mutex_) = absl::Now();
+  std::atomic<bool> answering_in_place_ = false;
   std::array<ThreadPool, 4> pools_;
 };
 

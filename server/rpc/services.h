@@ -33,6 +33,10 @@ std::unique_ptr<grpc::Service> NewByteStreamService(Cache& cache,
 std::unique_ptr<grpc::Service> NewCasService(Cache& cache,
                                              Dispatcher& dispatcher);
 
+inline Lane LookupLane(Cache& cache) {
+  return cache.storage.index.peers() == nullptr ? Lane::kLookup : Lane::kRead;
+}
+
 // Gives a join string for this daemon, less its secret.
 using Invitation = std::function<absl::StatusOr<JoinString>()>;
 std::unique_ptr<grpc::Service> NewAccessService(Cache& cache, Tokens& tokens,
