@@ -23,11 +23,11 @@ namespace {
 
 constexpr std::chrono::seconds kDrainTime{10};
 
-void Tune(grpc::ServerBuilder& builder) {
+void Tune(const RpcOptions& options, grpc::ServerBuilder& builder) {
   constexpr int kReflectionThreads = 8;
   builder.SetMaxReceiveMessageSize(limits::kMessageBytes);
   builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(size_t{1} << 30)
+                               .Resize(4 * options.max_message_memory_bytes)
                                .SetMaxThreads(kReflectionThreads));
   // Or a second daemon would share the port in silence.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -130,7 +130,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  Tune(builder);
+  Tune(options, builder);
   for (const auto& service : parts->services) {
     builder.RegisterService(service.get());
   }
