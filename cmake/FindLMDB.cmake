@@ -7,8 +7,9 @@ include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(LMDB REQUIRED_VARS LMDB_LIBRARY LMDB_INCLUDE_DIR)
 
 if(LMDB_FOUND AND NOT TARGET LMDB::LMDB)
-  add_library(LMDB::LMDB UNKNOWN IMPORTED)
+  # conda-forge's has no SONAME, which CMake allows for only when given a plain path.
+  add_library(LMDB::LMDB INTERFACE IMPORTED)
   set_target_properties(LMDB::LMDB PROPERTIES
-    IMPORTED_LOCATION ${LMDB_LIBRARY}
+    INTERFACE_LINK_LIBRARIES ${LMDB_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${LMDB_INCLUDE_DIR})
 endif()
