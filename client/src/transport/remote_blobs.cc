@@ -217,12 +217,19 @@ absl::Status WriteBlob(
   request.set_upload_id(RandomBytes(16));
   LocalFailure local;
   int attempts = 0;
+  // After a link went silent, the server keeps the upload for the old stream
+  // for longer than we go on trying. Then it starts again under a new id.
+  constexpr absl::Duration kPatienceWithOldStream = absl::Seconds(5);
+  absl::Time refused_since = absl::InfiniteFuture();
   const auto attempt = [&](const Connection::Channel& channel,
                            grpc::ClientContext& context) -> absl::Status {
     if (attempts == kAttempts) {
       return absl::AbortedError("the upload broke off again and again");
     }
     uint64_t offset = 0;
+    if (absl::Now() > refused_since + kPatienceWithOldStream) {
+      request.set_upload_id(RandomBytes(16));
+    }
     if (attempts++ > 0) {
       ASSIGN_OR_RETURN(offset,
                        ReceivedBytes(connection, digest, request.upload_id()));
@@ -246,6 +253,9 @@ absl::Status WriteBlob(
     if (status.ok()) {
       connection.uplink().NoteCall(sender.wire_bytes(), absl::Now() - start);
     }
+    refused_since = absl::IsAborted(status)
+                        ? std::min(refused_since, absl::Now())
+                        : absl::InfiniteFuture();
     const bool unfinished =
         status.ok() && local.status().ok() && !response.complete();
     return unfinished || absl::IsAborted(status)
