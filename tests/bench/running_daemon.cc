@@ -40,7 +40,11 @@ void FillStore(const std::string& directory, uint64_t count,
                absl::FunctionRef<void(uint64_t, NewEntry&)> adjust) {
   constexpr uint64_t kEntriesAtOnce = 1000;
   const DataDirectory held = Must(DataDirectory::Open(directory));
-  Database database(directory + "/index", {});
+  // In this order there is little to compact.
+  std::vector<std::pair<Fingerprint, uint64_t>> order(count);
+  for (uint64_t i = 0; i < count; ++i) order[i] = {FingerprintOf(i), i};
+  std::ranges::sort(order);
+  Database database(directory + "/index", {.memory_bytes = uint64_t{2} << 30});
   const Database::Use use(database);
   Must(use.status());
   const absl::Time now = absl::Now();
@@ -48,8 +52,9 @@ void FillStore(const std::string& directory, uint64_t count,
     Transaction change(database, use,
                        Must(database.GetRow<TotalsRow>(Pack(Table::kTotals))),
                        now, 0);
-    for (uint64_t i = first; i < std::min(count, first + kEntriesAtOnce); ++i) {
-      NewEntry entry{.fingerprint = FingerprintOf(i),
+    for (const auto& [fingerprint, i] :
+         absl::MakeSpan(order).subspan(first, kEntriesAtOnce)) {
+      NewEntry entry{.fingerprint = fingerprint,
                      .encoded = EncodedEntry(i, now),
                      .created = now,
                      .cost = absl::Seconds(1),
