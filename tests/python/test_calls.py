@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from scripts.project import ROOT
+from tests.support.link import Link
 from tests.support.python import PACKAGE, run, script, write
 
 SQUARE = """
@@ -291,3 +292,24 @@ def test_memory_has_joblibs_methods(user):
         print(memory.eval(abs, -1), hasrun.Memory(None).cache(f.func)(1))
     """
     assert script(user, source).seen == (3, "False 1 1 1\n1 1")
+
+
+def test_map_finds_calls_that_each_read_another_file_together(team, user):
+    source = """
+    @hasrun.cache
+    def f(number):
+        print("ran")
+        return open(f"sample{number}").read()
+    print(*f.map(range(20)))
+    """
+    with Link(team.daemon) as link:
+        far = team.user(server=link.address)
+        for person in (user, far):
+            for number in range(20):
+                person.write(f"sample{number}", str(number))
+        far.write("sample7", "other")
+        first = script(user, source)
+        assert script(far, source).seen == (1, first.out.replace(" 7 ", " other "))
+        assert link.take_calls() < 20
+        assert not run(far).ran
+        assert link.take_calls() == 1
