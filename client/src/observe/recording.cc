@@ -143,8 +143,8 @@ absl::StatusOr<FilledList> Recording::Fill(
   }
   if (filled.list.size() > kMostConditions) {
     return FailedPrecondition(
-        "the command looked at more than ", kMostConditions,
-        " paths; declare its inputs with -i, and use --no-observe");
+        "what the command looked at takes more than ", kMostConditions,
+        " conditions; declare its inputs with -i, and use --no-observe");
   }
   ASSIGN_OR_RETURN(filled.answers, filler_.Fill(filled.list));
 

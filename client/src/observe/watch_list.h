@@ -72,7 +72,8 @@ const char* FieldKindOf(Condition::Kind kind);
 // In the order of first access.
 using WatchList = std::vector<Condition>;
 
-inline constexpr size_t kMostConditions = 1'000'000;
+// Tools that walk a tree, as grep -r does, cause two for each file.
+inline constexpr size_t kMostConditions = 2'000'000;
 
 std::string EncodeWatchList(const WatchList& list);
 absl::StatusOr<WatchList> DecodeWatchList(absl::string_view bytes);
