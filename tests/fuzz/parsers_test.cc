@@ -86,7 +86,7 @@ TEST(Limits, AWatchListPastItsCountIsRefused) {
   EXPECT_OK(DecodeWatchList(full));
   EXPECT_TRUE(FailsWith(DecodeWatchList(full + Item('c', "a")),
                         absl::StatusCode::kInvalidArgument,
-                        "limit of 1000000"));
+                        "limit of 2000000"));
 }
 
 }  // namespace
