@@ -7,8 +7,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import pytest
+
 from tests.support.service import eventually
 from tests.support.user import NONCE
+
+pytestmark = pytest.mark.timeout(600)
 
 WORKERS = 4
 STEPS = 60
