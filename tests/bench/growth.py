@@ -8,7 +8,7 @@ from functools import partial
 
 from scripts.project import BIN
 from tests.bench.harness.bench import Bench
-from tests.bench.harness.race import Rate
+from tests.bench.harness.race import rate_of
 from tests.bench.harness.servers import Mode, Server, servers
 from tests.bench.harness.table import Row, at_least, mebibytes, per_second, within
 
@@ -27,7 +27,7 @@ def measure(bench: Bench) -> Iterator[Row]:
                 subprocess.run(fill, check=True)
                 filled.touch()
         starts = bench.medians(5, *(partial(restart, server) for server in stores.values()))
-        rates = [lookups(server, entries) for entries, server in stores.items()]
+        rates = [rate_of(stores[entries], "steps", "--entries", str(entries)) for entries in stores]
         memory = [server.peak_memory_bytes() for server in stores.values()]
     among, reference = f"among {10 * few:,} entries", f"among {few:,}"
     ours, theirs = (rate.per_second for rate in rates)
@@ -42,10 +42,3 @@ def restart(server: Server) -> float:
     server.launch(Mode())
     server.await_port()
     return time.perf_counter() - start
-
-
-def lookups(server: Server, entries: int) -> Rate:
-    # Into the page cache.
-    subprocess.run(["cat", *server.directory.glob("index/*.sst")], stdout=subprocess.DEVNULL, check=True)
-    flags = ["--entries", str(entries), "--seconds", "1.5"]
-    return Rate.median([server.load("steps", *flags) for _ in range(3)])

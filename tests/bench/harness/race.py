@@ -32,8 +32,9 @@ def take_turns(servers: Sequence[Server], workload: str, *flags: str) -> dict[st
     return runs
 
 
-def race(servers: Sequence[Server], workload: str, *flags: str) -> dict[str, Rate]:
-    return {name: Rate.median(runs) for name, runs in take_turns(servers, workload, *flags).items()}
+def rate_of(server: Server, workload: str, *flags: str) -> Rate:
+    server.read_files()
+    return Rate.median([server.load(workload, *flags) for _ in range(ROUNDS)])
 
 
 def compare(

@@ -10,7 +10,7 @@ import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,6 +71,16 @@ class Server:
             log = self.directory.with_suffix(".log").read_text(errors="replace")
             raise RuntimeError(f"{self.name} ended:\n{log[-2000:]}")
 
+    def turn_on_tls(self) -> bool:
+        """Returns whether that took a restart."""
+        self.kill()
+        self.launch(Mode(tls=True))
+        self.await_port()
+        return True
+
+    def read_files(self) -> None:
+        """Brings into the page cache what no call of the load generator's would."""
+
     def kill(self) -> None:
         if self.process:
             self.process.kill()
@@ -110,6 +120,12 @@ class Hasrund(Server):
         listen = ["--listen", f"unix:{self.directory}/socket"]
         return [*common, *listen, "--tls-certificate", self.certificate, "--tls-key", self.key]
 
+    def read_files(self) -> None:
+        for path in self.directory.glob("index/*.sst"):
+            # A compaction may have deleted it.
+            with suppress(FileNotFoundError):
+                path.read_bytes()
+
     def await_port(self) -> None:
         super().await_port()
         if self.mode.tls:
@@ -142,6 +158,11 @@ class BazelRemote(Server):
 
 class NativeLink(Server):
     name = "nativelink"
+    tls_port = 0
+
+    def turn_on_tls(self) -> bool:
+        self.mode, self.port = Mode(tls=True), self.tls_port
+        return False
 
     def files(self, name: str) -> Any:
         paths = {f"{kind}_path": f"{self.directory}/{name}-{kind}" for kind in ("content", "temp")}
@@ -165,8 +186,10 @@ class NativeLink(Server):
                 "experimental_http2_max_frame_size": MIB,
             },
         }
-        if self.mode.tls:
-            listener["tls"] = {"cert_file": str(self.certificate), "key_file": str(self.key)}
+        self.tls_port = self.port if self.mode.tls else spare_port(self.host)
+        key_pair = {"cert_file": str(self.certificate), "key_file": str(self.key)}
+        secure = listener | {"socket_address": f"{self.host}:{self.tls_port}", "tls": key_pair}
+        listeners = [secure] if self.mode.tls else [secure, listener]
         services = {
             "cas": [{"cas_store": "cas"}],
             "ac": [{"ac_store": "ac"}],
@@ -179,7 +202,7 @@ class NativeLink(Server):
                 {"name": "cas", "verify": verified},
                 {"name": "ac", "completeness_checking": actions},
             ],
-            "servers": [{"listener": {"http": listener}, "services": services}],
+            "servers": [{"listener": {"http": one}, "services": services} for one in listeners],
         }
         path = self.directory / "config.json"
         path.write_text(json.dumps(config))

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const std::map<std::string, hasrun::Json (*)(const Target&)> workloads = {
       {"fill", Fill},
+      {"fill-pages", FillPages},
       {"warm", Warm},
       {"actions", GetActions},
       {"trees", GetTreeActions},

@@ -214,11 +214,26 @@ Json Read(const Target& target, uint64_t calls) {
 
 }  // namespace
 
+Json FillPages(const Target& target) {
+  const uint64_t calls = PageCount(target) / kBlobsPerCall;
+  return target.Measure([&] {
+    Write(target, calls, kBlobsPerCall, PageBlob);
+    // A server may drop blobs that no action names.
+    Update(target, "pages", calls, [](uint64_t call, auto& result) {
+      for (uint64_t i = 0; i < kBlobsPerCall; ++i) {
+        reapi::OutputFile& file = *result.add_output_files();
+        file.set_path(absl::StrCat(i));
+        Name(PageBlob(call * kBlobsPerCall + i), file.mutable_digest());
+      }
+    });
+    return PageCount(target);
+  });
+}
+
 Json Fill(const Target& target) {
   const uint64_t entries = target.options().entries;
   return target.Measure([&] {
     Write(target, entries / kBlobsPerCall, kBlobsPerCall, TinyBlob);
-    Write(target, PageCount(target) / kBlobsPerCall, kBlobsPerCall, PageBlob);
     Write(target, kTrees, 1, [&](uint64_t i) { return Tree(target, i); });
     Update(target, "tree", kTrees, [&](uint64_t i, auto& result) {
       reapi::OutputDirectory& directory = *result.add_output_directories();

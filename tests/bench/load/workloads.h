@@ -7,12 +7,14 @@
 namespace hasrun::load {
 
 // Stores as many actions as there are entries, as many tiny blobs for their
-// outputs, a twentieth as many blobs of 4 KiB, and some trees.
+// outputs, and some trees.
 Json Fill(const Target& target);
+// Stores a twentieth as many blobs of 4 KiB.
+Json FillPages(const Target& target);
 // Asks for all of that once, so that it is in whatever caches there are.
 Json Warm(const Target& target);
 
-// These pick at random from what Fill stored.
+// These pick at random from what was stored.
 Json GetActions(const Target& target);
 Json GetTreeActions(const Target& target);
 Json FindMissingHot(const Target& target);
