@@ -229,7 +229,7 @@ TEST_F(AdminTest, BackupTakenUnderWritesAndEvictionRestoresWhole) {
   EXPECT_TRUE(
       FailsWith(Store::Open(scratch_ / "backup", {}), kFailedPrecondition));
   directory_ = scratch_ / "restored";
-  ASSERT_OK(RestoreBackup(scratch_ / "backup", directory_));
+  ASSERT_OK(RestoreBackup(scratch_ / "backup", directory_, OldTokens::kDrop));
   options_.eviction = {};
   Reopen();
   const auto checked = Ask(admin::Check, "read_fraction: 1").value();
@@ -253,10 +253,12 @@ TEST_F(AdminTest, BackupLeavesOutDamageAndOverwritesNothing) {
   EXPECT_TRUE(FailsWith(Ask(admin::Backup, "directory: 'here'"),
                         kInvalidArgument, "absolute"));
   store_.reset();
-  EXPECT_TRUE(FailsWith(RestoreBackup(scratch_ / "backup", directory_),
-                        kFailedPrecondition, "already"));
-  EXPECT_TRUE(FailsWith(RestoreBackup(directory_, scratch_ / "new"),
-                        kFailedPrecondition, "not a finished"));
+  EXPECT_TRUE(FailsWith(
+      RestoreBackup(scratch_ / "backup", directory_, OldTokens::kDrop),
+      kFailedPrecondition, "already"));
+  EXPECT_TRUE(
+      FailsWith(RestoreBackup(directory_, scratch_ / "new", OldTokens::kDrop),
+                kFailedPrecondition, "not a finished"));
 }
 
 TEST_F(AdminTest, ResultThatIsEvictedMeanwhileDoesNotCountAsPinned) {

@@ -186,7 +186,8 @@ TEST_F(CompressionTest, BackupKeepsACopyPacked) {
             0U);
   daemon_.reset();
   std::filesystem::remove_all(scratch_ / "data");
-  ASSERT_OK(RestoreBackup(scratch_ / "backup", scratch_ / "data"));
+  ASSERT_OK(
+      RestoreBackup(scratch_ / "backup", scratch_ / "data", OldTokens::kDrop));
   Start({});
   EXPECT_TRUE(Read(Zstd(blob)).value() == frame);
 }

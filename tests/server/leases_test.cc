@@ -188,7 +188,7 @@ TEST_F(LeasesTest, MalformedMessagesAreRefusedAndFreeTheLease) {
 
 TEST(LeaseTable, WhoeverComesAndGoesExactlyOneHoldsAWantedLease) {
   std::mt19937_64 random = SeededRandom();
-  Leases leases(absl::Now);
+  Leases leases(absl::Now, Leases::Sharing::kAlone);
   struct Party {
     std::shared_ptr<Leases::Ticket> ticket;
     Leases::State state = Leases::State::kWaiting;
