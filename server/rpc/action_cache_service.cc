@@ -61,7 +61,7 @@ class CapabilitiesService final
   HASRUN_UNARY_METHOD(GetCapabilities, reapi::GetCapabilitiesRequest,
                       reapi::ServerCapabilities, Role::kReader, Lane::kRead)
 
-  static absl::Status HandleGetCapabilities(
+  absl::Status HandleGetCapabilities(
       const Caller& caller, const reapi::GetCapabilitiesRequest& /*request*/,
       reapi::ServerCapabilities& response) {
     reapi::CacheCapabilities& cache = *response.mutable_cache_capabilities();

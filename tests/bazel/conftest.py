@@ -56,7 +56,9 @@ class Bazel:
         user.env["CONDA_PREFIX"] = str(prefix)
         user.write("MODULE.bazel", "")
         for name in BUILT_IN_MODULES:
-            stub = user.write(user.root / "stubs" / name / "MODULE.bazel", f'module(name = "{name}")')
+            stub = user.write(
+                user.root / "stubs" / name / "MODULE.bazel", f'module(name = "{name}")'
+            )
             self.flags.append(f"--override_module={name}={stub.parent}")
         self.flags += [
             f"--registry=file://{user.root}/stubs",

@@ -35,7 +35,10 @@ def measure(bench: Bench) -> Iterator[Row]:
             what = f"{size_text(size)}{' of CSV with zstd' if mode.zstd else ''}"
             yield compare(
                 f"{what} {words}{', TLS' if mode.tls else ''}",
-                {name: Rate.median([r[direction] for r in own], size) for name, own in runs.items()},
+                {
+                    name: Rate.median([r[direction] for r in own], size)
+                    for name, own in runs.items()
+                },
                 times(2 if mode.zstd or direction == "up" else 1.5),
                 megabytes_per_second,
             )

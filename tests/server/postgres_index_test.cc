@@ -212,9 +212,9 @@ TEST_F(PostgresIndexTest, AnswersRandomCallsAsRocksDbDoes) {
 
 TEST_F(PostgresIndexTest, RacingDaemonsKeepEntriesWholeAndLeakNothing) {
   std::mt19937_64 random = SeededRandom();
-  std::vector<std::thread> threads;
-  for (int i = 0; i < 6; ++i) {
-    threads.emplace_back([this, seed = random()] {
+  std::vector<std::thread> threads(6);
+  for (std::thread& thread : threads) {
+    thread = std::thread([this, seed = random()] {
       const auto index = Open();
       Fuzzer fuzzer(*index, seed);
       for (int turn = 0; turn < 150; ++turn) fuzzer.Change();
@@ -241,8 +241,8 @@ TEST_F(PostgresIndexTest, RacingDaemonsKeepEntriesWholeAndLeakNothing) {
 
 TEST_F(PostgresIndexTest, LargeEntriesAndTreesComeBackWhole) {
   const auto index = Open();
-  std::vector<std::string> texts;
-  for (int i = 0; i < 5000; ++i) texts.push_back(absl::StrCat(i));
+  std::vector<std::string> texts(5000);
+  for (size_t i = 0; i < texts.size(); ++i) texts[i] = absl::StrCat(i);
   std::vector<NewBlob> blobs;
   TreeChildren tree{Digest::Of("0")};
   for (const std::string& text : texts) {

@@ -54,7 +54,8 @@ class RpcTest : public DaemonFixture {
   }
 
   void AwaitReceived(const Digest& digest, uint64_t count) {
-    while (Received(digest) < count) std::this_thread::yield();
+    const absl::Time deadline = absl::Now() + absl::Seconds(30);
+    while (Received(digest) < count) ASSERT_LT(absl::Now(), deadline);
   }
 
   // The bytes, or the path if that is what comes.
@@ -279,7 +280,7 @@ TEST_F(RpcTest, BatchesAreServedUpToTheirLimitsAndRefusedPastThem) {
 
 TEST_F(RpcTest, OverloadIsRefusedAndPasses) {
   Start({.max_streams = 1});
-  const auto first = Send(digest_, "x");
+  const auto first = Send(digest_, large_.substr(1));
   AwaitReceived(digest_, 1);
   EXPECT_TRUE(FailsWith(Read(Digest()), kUnavailable, "overloaded"));
   first->context.TryCancel();
@@ -293,7 +294,7 @@ TEST_F(RpcTest, OverloadIsRefusedAndPasses) {
 
 TEST_F(RpcTest, StoppingLetsAnUploadFinish) {
   const auto stream = Send(digest_, large_.substr(0, large_.size() - 1));
-  AwaitReceived(digest_, large_.size() - 1);
+  AwaitReceived(digest_, 1);
   EXPECT_EQ(daemon_->IdleTime(), absl::ZeroDuration());
   std::jthread stopper([&] { daemon_.reset(); });
   while (Read(Digest()).ok()) {

@@ -20,7 +20,7 @@ if ((EUID == 0)); then
 fi
 cd "$directory"
 if [[ ! -d data ]]; then
-  echo "$PGPASSWORD" >password
+  "${unprivileged[@]}" tee password <<<"$PGPASSWORD" >/dev/null
   "${unprivileged[@]}" initdb --no-sync --locale C --auth scram-sha-256 --username admin \
     --pwfile password data >/dev/null
   echo "CREATE ROLE hasrun LOGIN CREATEDB PASSWORD '$PGPASSWORD'" |

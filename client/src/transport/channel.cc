@@ -58,10 +58,10 @@ class Dial {
     if (absl::ConsumePrefix(&address, "unix:")) {
       absl::StatusOr<Descriptor> socket =
           ConnectUnixSocket(std::string(address));
-      if (socket.ok()) link_.channel = AdoptSocket(*std::move(socket));
       outcome_ = socket.ok()
                      ? absl::OkStatus()
                      : absl::UnavailableError(socket.status().message());
+      if (socket.ok()) link_.channel = AdoptSocket(*std::move(socket));
       return;
     }
     plain_ = absl::ConsumePrefix(&address, "http://");
