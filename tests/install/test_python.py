@@ -18,8 +18,8 @@ CACHED = "@hasrun.cache\ndef f(x): print('ran'); return x\nprint(f(1))"
 def install(user, python, requirement):
     """Returns the Python of a new environment, which the user doesn't activate."""
     inside = user.home / "env/bin/python"
-    subprocess.run([python, "-m", "venv", "--without-pip", inside.parents[1]], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", inside, "install", "--quiet", "--no-index"]
+    subprocess.run([python, "-m", "venv", inside.parents[1]], check=True)
+    pip = [inside, "-m", "pip", "install", "--quiet", "--no-index"]
     subprocess.run([*pip, requirement], check=True)
     return inside
 

@@ -81,7 +81,7 @@ DECLARE
     SELECT name FROM unnest(_names, _kinds) AS bid (name, kind) WHERE kind = 's');
   _changed bytea[];
 BEGIN
-  PERFORM skip_sync();
+  -- Synced, or after a crash a waiter's daemon could take a lease that is in use.
   WITH changed AS (
     INSERT INTO leases AS l
     SELECT _daemon, name, description
