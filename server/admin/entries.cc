@@ -205,24 +205,30 @@ absl::StatusOr<v1::PinResponse> Pin(const AdminCall& call,
   v1::PinResponse response;
   std::vector<EntryId> ids;
   Index& index = call.cache.storage.index;
+  const auto count = [&](const EntryStats& stats) {
+    response.set_entries(response.entries() + 1);
+    response.set_size_bytes(response.size_bytes() + stats.size_bytes);
+  };
   const auto write = [&] {
-    RETURN_IF_ERROR(index.SetPinned(ids, request.pinned()));
+    const std::vector<EntryId> batch = std::exchange(ids, {});
+    RETURN_IF_ERROR(index.SetPinned(batch, request.pinned()));
+    if (!request.pinned()) return absl::OkStatus();
     // One that was evicted since it was chosen must not count as pinned.
-    ASSIGN_OR_RETURN(const auto found, index.ReadStats(std::exchange(ids, {})));
+    ASSIGN_OR_RETURN(const auto found, index.ReadStats(batch));
     for (const std::optional<EntryStats>& stats : found) {
-      if (!stats || stats->pinned != request.pinned()) continue;
-      response.set_entries(response.entries() + 1);
-      response.set_size_bytes(response.size_bytes() + stats->size_bytes);
+      if (stats && stats->pinned) count(*stats);
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(
-      Select(call.cache, selection, std::nullopt, call.cancelled,
-             [&](const EntryId& id, const EntryStats&) -> absl::StatusOr<bool> {
-               ids.push_back(id);
-               if (ids.size() == kEntriesAtOnce) RETURN_IF_ERROR(write());
-               return true;
-             }));
+  RETURN_IF_ERROR(Select(
+      call.cache, selection, std::nullopt, call.cancelled,
+      [&](const EntryId& id, const EntryStats& stats) -> absl::StatusOr<bool> {
+        // Eviction may take one as soon as it is unpinned.
+        if (!request.pinned()) count(stats);
+        ids.push_back(id);
+        if (ids.size() == kEntriesAtOnce) RETURN_IF_ERROR(write());
+        return true;
+      }));
   RETURN_IF_ERROR(write());
   return response;
 }

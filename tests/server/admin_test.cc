@@ -261,9 +261,8 @@ TEST_F(AdminTest, BackupLeavesOutDamageAndOverwritesNothing) {
                 kFailedPrecondition, "not a finished"));
 }
 
-TEST_F(AdminTest, ResultThatIsEvictedMeanwhileDoesNotCountAsPinned) {
+TEST_F(AdminTest, ResultThatIsEvictedMeanwhileCountsAsUnpinnedButNotAsPinned) {
   const Step step("step");
-  Publish(step);
   // It is asked between choosing an entry and pinning it.
   const auto evict = [&] {
     return !index()
@@ -272,11 +271,15 @@ TEST_F(AdminTest, ResultThatIsEvictedMeanwhileDoesNotCountAsPinned) {
                 .ok();
   };
   v1::PinRequest request;
-  request.set_pinned(true);
   request.mutable_selector()->add_fingerprints(step.fingerprint().ToString());
-  EXPECT_EQ(
-      admin::Pin({cache(), "default", false, evict}, request).value().entries(),
-      0U);
+  for (const bool pinned : {true, false}) {
+    Publish(step);
+    request.set_pinned(pinned);
+    EXPECT_EQ(admin::Pin({cache(), "default", false, evict}, request)
+                  .value()
+                  .entries(),
+              pinned ? 0U : 1U);
+  }
 }
 
 }  // namespace
