@@ -153,18 +153,6 @@ absl::StatusOr<ActionNeeds> FindNeeds(Blobs& blobs, const Scope& scope,
   return NeedsFinder(blobs, scope).Run(result);
 }
 
-absl::StatusOr<std::vector<std::optional<std::string>>> ReadAllVerified(
-    Blobs& blobs, const Scope& scope, absl::Span<const Digest> digests) {
-  ASSIGN_OR_RETURN(auto contents, blobs.Read(scope, digests));
-  for (size_t i = 0; i < digests.size(); ++i) {
-    std::optional<std::string>& bytes = contents[i];
-    if (bytes && Digest::Of(*bytes) != digests[i]) {
-      ASSIGN_OR_RETURN(bytes, blobs.ReadVerified(scope, digests[i]));
-    }
-  }
-  return contents;
-}
-
 absl::StatusOr<reapi::ActionResult> ParseStoredAction(
     absl::string_view encoded) {
   v1::ActionEntry entry;

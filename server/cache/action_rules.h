@@ -43,10 +43,6 @@ struct ActionNeeds {
 absl::StatusOr<ActionNeeds> FindNeeds(Blobs& blobs, const Scope& scope,
                                       const reapi::ActionResult& result);
 
-// As Blobs::ReadVerified, for many.
-absl::StatusOr<std::vector<std::optional<std::string>>> ReadAllVerified(
-    Blobs& blobs, const Scope& scope, absl::Span<const Digest> digests);
-
 // The result in a stored v1::ActionEntry. DataLoss if it is malformed.
 absl::StatusOr<reapi::ActionResult> ParseStoredAction(
     absl::string_view encoded);

@@ -84,7 +84,7 @@ absl::StatusOr<bool> Inline(Blobs& blobs, const Scope& scope,
       want(file.digest(), file.mutable_contents());
     }
   }
-  ASSIGN_OR_RETURN(auto contents, ReadAllVerified(blobs, scope, digests));
+  ASSIGN_OR_RETURN(auto contents, blobs.ReadAllVerified(scope, digests));
   for (size_t i = 0; i < contents.size(); ++i) {
     std::optional<std::string>& bytes = contents[i];
     if (!bytes) return false;

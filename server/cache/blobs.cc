@@ -195,14 +195,24 @@ absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::Read(
   return contents;
 }
 
+absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::ReadAllVerified(
+    const Scope& scope, absl::Span<const Digest> digests) {
+  ASSIGN_OR_RETURN(auto contents, Read(scope, digests));
+  std::vector<Digest> damaged;
+  for (size_t i = 0; i < digests.size(); ++i) {
+    std::optional<std::string>& bytes = contents[i];
+    if (!bytes || verifier_.Matches(digests[i], *bytes)) continue;
+    bytes.reset();
+    damaged.push_back(digests[i]);
+  }
+  if (!damaged.empty()) RETURN_IF_ERROR(Recheck(scope, damaged).status());
+  return contents;
+}
+
 absl::StatusOr<std::optional<std::string>> Blobs::ReadVerified(
     const Scope& scope, const Digest& digest) {
-  ASSIGN_OR_RETURN(auto contents, Read(scope, {&digest, 1}));
-  if (!contents[0] || Digest::Of(*contents[0]) == digest) {
-    return std::move(contents[0]);
-  }
-  RETURN_IF_ERROR(Recheck(scope, {&digest, 1}).status());
-  return std::nullopt;
+  ASSIGN_OR_RETURN(auto contents, ReadAllVerified(scope, {&digest, 1}));
+  return std::move(contents[0]);
 }
 
 absl::Status Blobs::ReadThrough(const StoredBlob& blob) {

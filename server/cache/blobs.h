@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "server/blobs/verifier.h"
 #include "server/cache/copies.h"
 #include "server/cache/space.h"
 #include "server/cache/storage.h"
@@ -50,7 +51,9 @@ class Blobs {
   absl::StatusOr<std::vector<std::optional<std::string>>> Read(
       const Scope& scope, absl::Span<const Digest> digests);
 
-  // One whole blob that matches its digest, or nothing.
+  // The same, with nothing for one that doesn't match its digest.
+  absl::StatusOr<std::vector<std::optional<std::string>>> ReadAllVerified(
+      const Scope& scope, absl::Span<const Digest> digests);
   absl::StatusOr<std::optional<std::string>> ReadVerified(const Scope& scope,
                                                           const Digest& digest);
 
@@ -78,6 +81,7 @@ class Blobs {
   Storage& storage_;
   Copies& copies_;
   Space& space_;
+  Verifier verifier_;
 };
 
 }  // namespace hasrun

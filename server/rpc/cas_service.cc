@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "common/compression.h"
+#include "proto/reapi_convert.h"
 #include "reapi/remote_execution.grpc.pb.h"
-#include "server/cache/action_rules.h"
 #include "server/rpc/missing_query.h"
 #include "server/rpc/services.h"
 #include "server/rpc/streams.h"
@@ -154,7 +154,7 @@ class CasService final : public CasMethods {
         CheckCount("bytes of blobs", size_bytes, limits::kBatchBytes));
     // These clients have no way to report damage, so the server looks for it.
     ASSIGN_OR_RETURN(auto contents,
-                     ReadAllVerified(cache_.blobs, caller.scope, digests));
+                     cache_.blobs.ReadAllVerified(caller.scope, digests));
     for (int i = 0; i < request.digests_size(); ++i) {
       auto& answer = *response.add_responses();
       *answer.mutable_digest() = request.digests(i);

@@ -10,7 +10,7 @@ from tests.bench.harness.servers import Mode, installed_peers, servers
 from tests.bench.harness.table import Row, times
 
 PROGRAMS = ["load_generator"]
-DIRECTIONS = {"up": "up", "first_down": "down for the first time", "down": "down again"}
+DIRECTIONS = {"up": "up", "first_down": "down for the first time", "down": "down, cached"}
 
 
 def megabytes_per_second(value: float) -> str:

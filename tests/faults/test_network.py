@@ -78,10 +78,13 @@ def relay(team):
         yield relay
 
 
-def share(team, relay, rng, size_bytes, faults):
+def share(team, relay, rng, size_bytes, faults, pattern_bytes=64):
     """Stores and restores, each through `faults()`. Returns the bytes that each took."""
-    # Every other part compresses well.
-    parts = [rng.randbytes(MIB // 2) + rng.randbytes(64) * 8192 for _ in range(size_bytes // MIB)]
+    # Every other part repeats a pattern, and so may compress.
+    parts = [
+        rng.randbytes(length) * (MIB // 2 // length)
+        for length in (MIB // 2, pattern_bytes) * (size_bytes // MIB)
+    ]
     content, small = b"".join(parts), rng.randbytes(300_000)
     passed = []
     for outcome in ("stored", "hit"):
@@ -109,10 +112,10 @@ def test_cuts_and_stalls_at_any_point_change_nothing(team, relay, rng, long_form
 
 @pytest.mark.slow
 def test_a_transfer_that_is_cut_resumes_where_it_was(team, relay, rng):
-    whole = share(team, relay, rng, 48 * MIB, list)
-    cuts = [(min(whole) * tenths // 10, None) for tenths in (7, 9)]
-    for passed, needed in zip(share(team, relay, rng, 48 * MIB, cuts.copy), whole, strict=True):
-        assert passed < 1.6 * needed
+    size = 48 * MIB
+    cuts = [(size * tenths // 10, None) for tenths in (7, 9)]
+    # How much would be compressed depends on timing, so nothing can be.
+    assert max(share(team, relay, rng, size, cuts.copy, pattern_bytes=MIB // 2)) < 1.6 * size
 
 
 @pytest.mark.slow

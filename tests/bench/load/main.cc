@@ -36,6 +36,8 @@ int main(int argc, char** argv) {
   app.add_option("--secret", options.secret, "A bearer token")
       ->envname("HASRUN_LOAD_SECRET");
   app.add_option("--pid", options.pid, "The server's, to report its CPU time");
+  app.add_option("--directory", options.directory,
+                 "The server's, to time a transfer from the page cache too");
   app.add_option("--entries", options.entries, "How many to fill, or were")
       ->check(CLI::Range(10'000, 1'000'000'000));
   app.add_option("--transfer-bytes", options.transfer_bytes);

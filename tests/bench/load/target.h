@@ -21,6 +21,8 @@ struct Options {
   std::string secret;
   // The server's, for its CPU time; or 0.
   int pid = 0;
+  // The server's, to bring an upload into the page cache; or empty.
+  std::string directory;
   uint64_t entries = 1'000'000;
   uint64_t transfer_bytes = uint64_t{1} << 30;
   double seconds = 1;

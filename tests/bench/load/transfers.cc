@@ -3,6 +3,8 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <zstd.h>
 
+#include <filesystem>
+#include <fstream>
 #include <random>
 
 #include "absl/strings/escaping.h"
@@ -122,9 +124,21 @@ void Download(const Target& target, const Payload& payload,
   stream.ReadAll(take);
 }
 
+void ReadFilesSince(std::filesystem::file_time_type start,
+                    const std::string& directory) {
+  for (const auto& file :
+       std::filesystem::recursive_directory_iterator(directory)) {
+    if (!file.is_regular_file() || file.last_write_time() < start) continue;
+    std::string chunk(limits::kChunkBytes, '\0');
+    for (std::ifstream in(file.path()); in;)
+      in.read(chunk.data(), std::ssize(chunk));
+  }
+}
+
 Json Transfer(const Target& target, const Payload& payload,
               absl::FunctionRef<void(const grpc::ByteBuffer&)> take) {
   Json figures;
+  const auto start = std::filesystem::file_time_type::clock::now();
   figures["up"] = target.Measure([&] {
     Upload(target, payload);
     return payload.plain_bytes;
@@ -134,6 +148,9 @@ Json Transfer(const Target& target, const Payload& payload,
     Download(target, payload, [](const grpc::ByteBuffer&) {});
     return payload.plain_bytes;
   });
+  if (!target.options().directory.empty()) {
+    ReadFilesSince(start, target.options().directory);
+  }
   figures["down"] = target.Measure([&] {
     Download(target, payload, take);
     return payload.plain_bytes;
