@@ -32,6 +32,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         figures["direct_keys_per_second"],
         at_least(0.7),
         per_second,
+        note=f" (ours, decoding every entry too: {per_second(figures['parsed_keys_per_second'])})",
     )
     tables = figures["tables_per_result"]
     parts = ", ".join(f"`{name}` {size}" for name, size in sorted(tables.items()) if size > 50)

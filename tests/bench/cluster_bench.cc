@@ -1,6 +1,8 @@
 // A daemon on PostgreSQL: what its tables take, and batched lookups beside the
 // same statement sent straight to the database. Takes the URLs of an empty
 // database and an empty bucket, and the number of entries.
+#include <grpcpp/generic/generic_stub.h>
+
 #include <iostream>
 #include <random>
 #include <thread>
@@ -14,7 +16,7 @@ namespace {
 
 using postgres::Connection;
 
-constexpr size_t kInFlight = 2;
+constexpr size_t kInFlight = 4;
 constexpr int kRounds = 7;
 constexpr uint64_t kWriters = 8;
 
@@ -81,7 +83,22 @@ void Fill(Connection& connection, uint64_t count) {
   Must(connection.RunScript("VACUUM ANALYZE"));
 }
 
-// The keys are encoded beforehand, and the rows only counted.
+// In seconds. Each of kInFlight callers asks for its share of the batches.
+double TimeCallers(absl::FunctionRef<void(size_t caller, size_t batch)> ask) {
+  return Seconds([&] {
+    std::vector<std::jthread> callers(kInFlight);
+    for (size_t caller = 0; caller < kInFlight; ++caller) {
+      callers[caller] = std::jthread([&, caller] {
+        for (size_t i = caller; i < kBatchesPerRound; i += kInFlight) {
+          ask(caller, i);
+        }
+      });
+    }
+  });
+}
+
+// In both of these the keys are encoded beforehand, and the answers are only
+// measured, since the client shares its cores with what it times.
 double TimeStatements(absl::Span<const std::unique_ptr<Connection>> connections,
                       const Batches& batches) {
   const auto id_of = [](const Hash& key) { return EntryId{"default", key}; };
@@ -91,18 +108,40 @@ double TimeStatements(absl::Span<const std::unique_ptr<Connection>> connections,
     requests.push_back(postgres::Bind(postgres::Column(batch, id_of),
                                       postgres::kBatchedEntryBytes));
   }
-  const auto ask_from = [&](size_t first) {
-    for (size_t i = first; i < batches.size(); i += connections.size()) {
-      const postgres::Rows rows =
-          Must(connections[first]->Run(postgres::kReadEntries, requests[i]));
-      if (rows.size() == 0)
-        Must(absl::NotFoundError("the entries are missing"));
+  return TimeCallers([&](size_t caller, size_t batch) {
+    const postgres::Rows rows =
+        Must(connections[caller]->Run(postgres::kReadEntries, requests[batch]));
+    if (rows.size() == 0) Must(absl::NotFoundError("the entries are missing"));
+  });
+}
+
+double TimeCalls(const RunningDaemon& daemon, const Batches& batches) {
+  std::vector<grpc::Slice> requests;
+  requests.reserve(batches.size());
+  for (const auto& batch : batches) {
+    v1::LookupRequest request;
+    for (const Fingerprint& key : batch) {
+      request.add_fingerprints(std::string(key.bytes()));
     }
-  };
-  return Seconds([&] {
-    std::vector<std::jthread> callers(connections.size());
-    for (size_t i = 0; i < callers.size(); ++i) {
-      callers[i] = std::jthread(ask_from, i);
+    requests.emplace_back(request.SerializeAsString());
+  }
+  const size_t least_bytes = kBatchKeys * EncodedEntry(0, absl::Now()).size();
+  grpc::GenericStub stub(daemon.NewChannel());
+  std::array<grpc::CompletionQueue, kInFlight> queues;
+  return TimeCallers([&](size_t caller, size_t batch) {
+    grpc::ClientContext context;
+    grpc::ByteBuffer answer;
+    grpc::Status status;
+    const auto call =
+        stub.PrepareUnaryCall(&context, "/hasrun.v1.Cache/Lookup",
+                              {&requests[batch], 1}, &queues[caller]);
+    call->StartCall();
+    call->Finish(&answer, &status, &context);
+    void* tag = nullptr;
+    bool ok = false;
+    if (queues[caller].Next(&tag, &ok)) Must(FromGrpc(status));
+    if (answer.Length() < least_bytes) {
+      Must(absl::NotFoundError("an entry is missing"));
     }
   });
 }
@@ -120,18 +159,20 @@ Json Run(const std::string& scratch, const std::string& url,
   std::mt19937_64 random(entries);
   std::vector<double> direct;
   std::vector<double> served;
-  // The two take turns. The first round warms the caches.
+  std::vector<double> parsed;
+  // They take turns. The first round warms the caches.
   for (int round = 0; round <= kRounds; ++round) {
-    if (round == 1) direct = served = {};
+    if (round == 1) direct = served = parsed = {};
     direct.push_back(
         TimeStatements(connections, RandomBatches(random, entries)));
-    served.push_back(
+    served.push_back(TimeCalls(daemon, RandomBatches(random, entries)));
+    parsed.push_back(
         TimeLookups(daemon, RandomBatches(random, entries), kInFlight));
   }
   constexpr double kKeys = kBatchKeys * kBatchesPerRound;
   figures["direct_keys_per_second"] = kKeys / Quantile(direct, 0.5);
   figures["keys_per_second"] = kKeys / Quantile(served, 0.5);
-  figures["daemon_cpu_seconds"] = daemon.CpuSeconds();
+  figures["parsed_keys_per_second"] = kKeys / Quantile(parsed, 0.5);
   return figures;
 }
 
