@@ -1,6 +1,7 @@
 """Fixtures for every pytest suite."""
 
 import os
+import random
 import signal
 
 import pytest
@@ -14,6 +15,13 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture
+def rng(request):
+    seed = os.environ.get("HASRUN_TEST_SEED", "1")
+    print(f"HASRUN_TEST_SEED={seed}")
+    return random.Random(seed + request.node.name)
 
 
 @pytest.fixture

@@ -158,55 +158,78 @@ absl::StatusOr<std::unique_ptr<CopyReader>> Blobs::Open(const Scope& scope,
   }
 }
 
-absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::Read(
-    const Scope& scope, absl::Span<const Digest> digests) {
-  ASSIGN_OR_RETURN(const auto found,
-                   storage_.index.FindBlobs(scope.readable, digests));
+absl::Status Blobs::ReadStored(
+    const Scope& scope, absl::Span<const std::optional<StoredBlob>> found,
+    absl::Span<const size_t> positions, Contents& contents) {
+  const auto in_index = [&](size_t i) {
+    return found[i]->store == StoredBlob::Store::kIndex;
+  };
   std::vector<StoredBlob> small;
-  for (const auto& blob : found) {
-    if (blob && blob->store == StoredBlob::Store::kIndex)
-      small.push_back(*blob);
+  for (const size_t i : positions) {
+    if (in_index(i)) small.push_back(*found[i]);
   }
   ASSIGN_OR_RETURN(auto small_bytes, storage_.index.ReadSmallBlobs(small));
   auto next_small = small_bytes.begin();
-  std::vector<std::optional<std::string>> contents(digests.size());
   std::vector<size_t> unread;
-  for (size_t i = 0; i < digests.size(); ++i) {
-    if (!found[i] && !digests[i].empty()) continue;
-    std::string& bytes = contents[i].emplace();
-    if (found[i] && found[i]->store == StoredBlob::Store::kIndex) {
-      bytes = std::move(*next_small++);
-    }
-    if (bytes.size() != digests[i].size_bytes()) unread.push_back(i);
+  for (const size_t i : positions) {
+    contents[i] = in_index(i) ? std::move(*next_small++) : "";
+    if (contents[i]->size() != found[i]->digest.size_bytes())
+      unread.push_back(i);
   }
-  RETURN_IF_ERROR(
-      ParallelFor(unread.size(), copies_.at_once(), [&](size_t turn) {
-        const size_t i = unread[turn];
-        contents[i]->resize(digests[i].size_bytes());
-        const auto reader = Open(scope, digests[i]);
-        absl::Status status =
-            reader.ok() ? (*reader)->Read(0, absl::MakeSpan(*contents[i]))
-                        : reader.status();
-        if (!absl::IsNotFound(status) && !absl::IsDataLoss(status))
-          return status;
-        contents[i].reset();
-        return absl::OkStatus();
-      }));
-  return contents;
+  return ParallelFor(unread.size(), copies_.at_once(), [&](size_t turn) {
+    const Digest& digest = found[unread[turn]]->digest;
+    std::optional<std::string>& bytes = contents[unread[turn]];
+    bytes->resize(digest.size_bytes());
+    const auto reader = Open(scope, digest);
+    absl::Status status = reader.ok()
+                              ? (*reader)->Read(0, absl::MakeSpan(*bytes))
+                              : reader.status();
+    if (!absl::IsNotFound(status) && !absl::IsDataLoss(status)) return status;
+    bytes.reset();
+    return absl::OkStatus();
+  });
 }
 
-absl::StatusOr<std::vector<std::optional<std::string>>> Blobs::ReadAllVerified(
-    const Scope& scope, absl::Span<const Digest> digests) {
-  ASSIGN_OR_RETURN(auto contents, Read(scope, digests));
-  std::vector<Digest> damaged;
+absl::StatusOr<Blobs::Contents> Blobs::ReadAll(const Scope& scope,
+                                               absl::Span<const Digest> digests,
+                                               bool verify) {
+  ASSIGN_OR_RETURN(const auto found,
+                   storage_.index.FindBlobs(scope.readable, digests));
+  Contents contents(digests.size());
+  std::vector<size_t> cold;
   for (size_t i = 0; i < digests.size(); ++i) {
-    std::optional<std::string>& bytes = contents[i];
-    if (!bytes || verifier_.Matches(digests[i], *bytes)) continue;
-    bytes.reset();
-    damaged.push_back(digests[i]);
+    if (digests[i].empty()) {
+      contents[i] = "";
+    } else if (found[i]) {
+      contents[i] = hot_.Find(digests[i]);
+      if (!contents[i]) cold.push_back(i);
+    }
+  }
+  RETURN_IF_ERROR(ReadStored(scope, found, cold, contents));
+
+  std::vector<Digest> damaged;
+  for (const size_t i : cold) {
+    const bool keep = IsSmall(digests[i]) && hot_.WasReadBefore(digests[i]);
+    if (!contents[i] || (!keep && !verify)) continue;
+    if (Digest::Of(*contents[i]) != digests[i]) {
+      contents[i].reset();
+      damaged.push_back(digests[i]);
+    } else if (keep) {
+      hot_.Keep(digests[i], *contents[i]);
+    }
   }
   if (!damaged.empty()) RETURN_IF_ERROR(Recheck(scope, damaged).status());
   return contents;
+}
+
+absl::StatusOr<Blobs::Contents> Blobs::Read(const Scope& scope,
+                                            absl::Span<const Digest> digests) {
+  return ReadAll(scope, digests, /*verify=*/false);
+}
+
+absl::StatusOr<Blobs::Contents> Blobs::ReadAllVerified(
+    const Scope& scope, absl::Span<const Digest> digests) {
+  return ReadAll(scope, digests, /*verify=*/true);
 }
 
 absl::StatusOr<std::optional<std::string>> Blobs::ReadVerified(

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "server/blobs/verifier.h"
 #include "server/cache/copies.h"
+#include "server/cache/hot_blobs.h"
 #include "server/cache/space.h"
 #include "server/cache/storage.h"
 
@@ -30,6 +30,8 @@ absl::Status Verify(absl::Span<const ClaimedBlob> blobs);
 // disk.
 class Blobs {
  public:
+  using Contents = std::vector<std::optional<std::string>>;
+
   Blobs(Storage& storage, Copies& copies, Space& space)
       : storage_(storage), copies_(copies), space_(space) {}
 
@@ -48,12 +50,12 @@ class Blobs {
                      Durability durability, Link link = Link::kLocal);
 
   // Whole blobs, unverified; nothing for one that is missing.
-  absl::StatusOr<std::vector<std::optional<std::string>>> Read(
-      const Scope& scope, absl::Span<const Digest> digests);
+  absl::StatusOr<Contents> Read(const Scope& scope,
+                                absl::Span<const Digest> digests);
 
   // The same, with nothing for one that doesn't match its digest.
-  absl::StatusOr<std::vector<std::optional<std::string>>> ReadAllVerified(
-      const Scope& scope, absl::Span<const Digest> digests);
+  absl::StatusOr<Contents> ReadAllVerified(const Scope& scope,
+                                           absl::Span<const Digest> digests);
   absl::StatusOr<std::optional<std::string>> ReadVerified(const Scope& scope,
                                                           const Digest& digest);
 
@@ -75,13 +77,21 @@ class Blobs {
   absl::Status ReadThrough(const StoredBlob& blob);
 
  private:
+  absl::StatusOr<Contents> ReadAll(const Scope& scope,
+                                   absl::Span<const Digest> digests,
+                                   bool verify);
+  // Fills in `contents` at `positions`, which are those of blobs in `found`.
+  absl::Status ReadStored(const Scope& scope,
+                          absl::Span<const std::optional<StoredBlob>> found,
+                          absl::Span<const size_t> positions,
+                          Contents& contents);
   // Withdraws the blob if `status` is DataLoss, and returns `status`.
   absl::Status Notice(const StoredBlob& blob, const absl::Status& status);
 
   Storage& storage_;
   Copies& copies_;
   Space& space_;
-  Verifier verifier_;
+  HotBlobs hot_{storage_.options.hot_blob_bytes};
 };
 
 }  // namespace hasrun

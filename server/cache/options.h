@@ -32,6 +32,8 @@ struct EvictionOptions {
 struct CacheOptions {
   EvictionOptions eviction;
   Compression compression = Compression::kAuto;
+  // For the small blobs that are read most.
+  uint64_t hot_blob_bytes = uint64_t{256} << 20;
   // How long a publisher has between an upload and its entry.
   absl::Duration hold = absl::Hours(1);
   // How long a lazy hit may put off fetching its outputs.

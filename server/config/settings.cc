@@ -62,18 +62,19 @@ absl::StatusOr<uint64_t> ParseStoreSize(Text text) {
                          " is too little for a store; give a unit, as in 500G");
 }
 
-// The defaults of these three are their shares of 1 GiB.
+// The defaults of these four are their shares of 1280 MiB.
 absl::Status ShareOutMemory(Text text, DaemonOptions& options) {
   constexpr uint64_t kLeastBytes = 256 * limits::kMiB;
   // A stream has about 3 MiB in hand.
-  constexpr uint64_t kBytesPerStream = 8 * limits::kMiB;
+  constexpr uint64_t kBytesPerStream = 10 * limits::kMiB;
   ASSIGN_OR_RETURN(const uint64_t bytes, ParseSize(text));
   if (bytes < kLeastBytes) {
     return InvalidArgument(FormatSize(bytes),
                            " is too little; give 256M or more");
   }
-  options.backends.index_memory_bytes = bytes / 8 * 3;
-  options.rpc.max_message_memory_bytes = bytes / 4;
+  options.backends.index_memory_bytes = bytes / 10 * 3;
+  options.cache.hot_blob_bytes = bytes / 5;
+  options.rpc.max_message_memory_bytes = bytes / 5;
   options.rpc.max_streams = bytes / kBytesPerStream;
   return absl::OkStatus();
 }
@@ -146,7 +147,7 @@ constexpr Setting kSettings[] = {
        return Assign(ParseSize(text), o.cache.eviction.min_free_bytes);
      }},
     {"memory", Kind::kSize, "SIZE",
-     "What caches, buffers and calls may take of memory (default: 1G)",
+     "What caches, buffers and calls may take of memory (default: 1280M)",
      ShareOutMemory},
     {"max_age", Kind::kText, "DURATION",
      "Evict results that go unused for this long, such as 90d",

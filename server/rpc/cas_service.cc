@@ -1,5 +1,6 @@
 // The Remote Execution API's ContentAddressableStorage.
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "common/compression.h"
@@ -73,27 +74,57 @@ class BatchIntake {
   uint64_t saved_bytes_ = 0;
 };
 
-// Returns the bytes saved. Each item that doesn't pay in a row makes it pass
-// over more of the next.
-uint64_t CompressItems(reapi::BatchReadBlobsResponse& response) {
-  Compressor compressor;
-  std::string frame;
-  uint64_t saved_bytes = 0;
-  int failures = 0;
-  for (int i = 0; i < response.responses_size(); i += 1 + failures) {
-    auto& item = *response.mutable_responses(i);
-    if (item.data().empty()) continue;
-    if (!compressor.Compress(item.data(), frame)) {
-      ++failures;
-      continue;
+// Encodes a BatchReadBlobsResponse. Making a message of each item would take
+// longer than reading it.
+class BatchAnswer {
+ public:
+  BatchAnswer(std::string& encoded, bool compress)
+      : encoded_(encoded), compress_(compress) {}
+
+  void Add(const reapi::Digest& digest,
+           const std::optional<std::string>& blob) {
+    using Item = reapi::BatchReadBlobsResponse::Response;
+    absl::string_view data;
+    if (blob) data = *blob;
+    const bool packed = Compress(data);
+    sent_bytes += data.size();
+    if (packed) {
+      saved_bytes += data.size() - frame_.size();
+      data = frame_;
     }
-    failures = 0;
-    saved_bytes += item.data().size() - frame.size();
-    item.set_data(frame);
-    item.set_compressor(reapi::Compressor::ZSTD);
+    *rest_.mutable_digest() = digest;
+    ToProto(blob ? absl::OkStatus() : absl::NotFoundError(""),
+            rest_.mutable_status());
+    rest_.set_compressor(packed ? reapi::Compressor::ZSTD
+                                : reapi::Compressor::IDENTITY);
+    AppendFieldHeader(reapi::BatchReadBlobsResponse::kResponsesFieldNumber,
+                      rest_.ByteSizeLong() + FieldBytes(data.size()), encoded_);
+    std::ignore = rest_.AppendToString(&encoded_);
+    AppendFieldHeader(Item::kDataFieldNumber, data.size(), encoded_);
+    encoded_.append(data.data(), data.size());
   }
-  return saved_bytes;
-}
+
+  uint64_t sent_bytes = 0;
+  uint64_t saved_bytes = 0;
+
+ private:
+  // Each item that doesn't pay in a row makes it pass over more of the next.
+  bool Compress(absl::string_view data) {
+    if (!compress_ || data.empty() || to_pass_-- > 0) return false;
+    const bool paid = compressor_.Compress(data, frame_);
+    to_pass_ = failures_ = paid ? 0 : failures_ + 1;
+    return paid;
+  }
+
+  std::string& encoded_;
+  const bool compress_;
+  // An item without its data.
+  reapi::BatchReadBlobsResponse::Response rest_;
+  Compressor compressor_;
+  std::string frame_;
+  int failures_ = 0;
+  int to_pass_ = 0;
+};
 
 class CasService final : public CasMethods {
  public:
@@ -106,9 +137,8 @@ class CasService final : public CasMethods {
   HASRUN_UNARY_METHOD(BatchUpdateBlobs, reapi::BatchUpdateBlobsRequest,
                       reapi::BatchUpdateBlobsResponse, Role::kWriter,
                       Lane::kWrite)
-  HASRUN_UNARY_METHOD(BatchReadBlobs, reapi::BatchReadBlobsRequest,
-                      reapi::BatchReadBlobsResponse, Role::kReader,
-                      Lane::kTransfer)
+  HASRUN_UNARY_METHOD(BatchReadBlobs, reapi::BatchReadBlobsRequest, std::string,
+                      Role::kReader, Lane::kTransfer)
 
   grpc::ServerWriteReactor<grpc::ByteBuffer>* GetTree(
       grpc::CallbackServerContext* context,
@@ -145,7 +175,7 @@ class CasService final : public CasMethods {
 
   absl::Status HandleBatchReadBlobs(const Caller& caller,
                                     const reapi::BatchReadBlobsRequest& request,
-                                    reapi::BatchReadBlobsResponse& response) {
+                                    std::string& response) {
     RETURN_IF_ERROR(CheckDigestFunction(request.digest_function()));
     ASSIGN_OR_RETURN(const auto digests, ParseHexDigests(request.digests()));
     uint64_t size_bytes = 0;
@@ -153,26 +183,19 @@ class CasService final : public CasMethods {
     RETURN_IF_ERROR(
         CheckCount("bytes of blobs", size_bytes, limits::kBatchBytes));
     // These clients have no way to report damage, so the server looks for it.
-    ASSIGN_OR_RETURN(auto contents,
+    ASSIGN_OR_RETURN(const auto contents,
                      cache_.blobs.ReadAllVerified(caller.scope, digests));
+    constexpr size_t kFramingBytes = 100;
+    response.reserve(size_bytes + digests.size() * kFramingBytes);
+    BatchAnswer answer(
+        response, cache_.storage.options.compression != Compression::kNever &&
+                      std::ranges::count(request.acceptable_compressors(),
+                                         reapi::Compressor::ZSTD) > 0);
     for (int i = 0; i < request.digests_size(); ++i) {
-      auto& answer = *response.add_responses();
-      *answer.mutable_digest() = request.digests(i);
-      std::optional<std::string>& bytes = contents[i];
-      ToProto(bytes ? absl::OkStatus() : absl::NotFoundError(""),
-              answer.mutable_status());
-      if (bytes) {
-        answer.set_data(*std::move(bytes));
-      } else {
-        size_bytes -= digests[i].size_bytes();
-      }
+      answer.Add(request.digests(i), contents[i]);
     }
-    cache_.storage.counters.bytes_sent += size_bytes;
-    if (cache_.storage.options.compression != Compression::kNever &&
-        std::ranges::count(request.acceptable_compressors(),
-                           reapi::Compressor::ZSTD) > 0) {
-      cache_.storage.counters.bytes_saved_sending += CompressItems(response);
-    }
+    cache_.storage.counters.bytes_sent += answer.sent_bytes;
+    cache_.storage.counters.bytes_saved_sending += answer.saved_bytes;
     return absl::OkStatus();
   }
 

@@ -1,14 +1,6 @@
 import os
-import random
 
 import pytest
-
-
-@pytest.fixture
-def rng(request):
-    seed = os.environ.get("HASRUN_TEST_SEED", "1")
-    print(f"HASRUN_TEST_SEED={seed}")
-    return random.Random(seed + request.node.name)
 
 
 @pytest.fixture

@@ -99,6 +99,14 @@ TEST_F(DamageTest, AlteredSmallBlobIsWithdrawnAndTheIndexGoesOn) {
   ExpectWithdrawnAndThenRepaired();
 }
 
+TEST_F(DamageTest, AlteredSmallBlobIsNotKeptInMemory) {
+  const std::string small = "a small blob in the index";
+  PublishAll(small);
+  AlterInIndex(small);
+  for (int i = 0; i < 2; ++i) EXPECT_FALSE(HasBlob(small));
+  ExpectWithdrawnAndThenRepaired();
+}
+
 TEST_F(DamageTest, AlteredTreeIsAskedForAgainRatherThanTrusted) {
   Publish(Step("first").Directory("d", {{"name-in-tree", "child"}}));
   AlterInIndex("name-in-tree");

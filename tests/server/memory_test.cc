@@ -1,28 +1,44 @@
 // What the daemon remembers in place of asking again.
 #include <map>
 
-#include "server/blobs/verifier.h"
+#include "server/cache/hot_blobs.h"
 #include "server/index/row_cache.h"
-#include "tests/support/testing.h"
+#include "tests/server/store_fixture.h"
 
 namespace hasrun {
 namespace {
 
-TEST(VerifierTest, NoticesAnyChangeToBytesThatItHasPassed) {
+TEST(HotBlobsTest, KeepsTheLatestWithinItsMemory) {
+  constexpr uint64_t kMemoryBytes = 1'000'000;
   std::mt19937_64 random = SeededRandom();
-  Verifier verifier;
-  for (int i = 0; i < 500; ++i) {
-    const std::string bytes = "x" + RandomString(random, 5000);
-    const Digest digest = Digest::Of(bytes);
-    std::string flipped = bytes;
-    flipped[random() % bytes.size()] ^= static_cast<char>(1 << random() % 7);
-    for (int pass = 0; pass < 2; ++pass) {
-      EXPECT_FALSE(verifier.Matches(digest, flipped));
-      EXPECT_FALSE(verifier.Matches(digest, bytes.substr(1)));
-      EXPECT_TRUE(verifier.Matches(digest, bytes));
-    }
-    EXPECT_FALSE(verifier.Matches(Digest::Of(flipped), bytes));
+  HotBlobs hot(kMemoryBytes);
+  std::vector<std::string> blobs(2000);
+  for (std::string& bytes : blobs) {
+    bytes = RandomString(random, 1 + random() % 5000);
+    hot.Keep(Digest::Of(bytes), bytes);
+    ASSERT_EQ(hot.Find(Digest::Of(bytes)), bytes);
   }
+  uint64_t kept_bytes = 0;
+  for (const std::string& bytes : blobs) {
+    const auto found = hot.Find(Digest::Of(bytes));
+    ASSERT_EQ(found.value_or(bytes), bytes);
+    kept_bytes += found.value_or("").size();
+  }
+  EXPECT_LE(kept_bytes, kMemoryBytes);
+  EXPECT_GT(kept_bytes, kMemoryBytes / 2);
+}
+
+using HotReadTest = StoreFixture;
+
+TEST_F(HotReadTest, ABlobInMemoryIsOnlyForThoseWhoHaveItInTheIndex) {
+  const Step step = Step("step").File("out", "secret");
+  Publish(step);
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(HasBlob("secret"));
+  EXPECT_FALSE(HasBlob("secret", "other"));
+  ASSERT_OK(index().RemoveEntries({{{"default", step.fingerprint()}}},
+                                  Index::Removing::kAny,
+                                  absl::InfiniteFuture()));
+  EXPECT_FALSE(HasBlob("secret"));
 }
 
 TEST(RowCacheTest, NeverGivesARowThatHasChanged) {
@@ -31,7 +47,7 @@ TEST(RowCacheTest, NeverGivesARowThatHasChanged) {
   std::map<Digest, std::string> rows;
   int hits = 0;
   const auto change = [&](const Digest& digest) {
-    rows[digest] = RandomString(random, 120);
+    rows[digest] = RandomString(random, random() % 120);
     cache.Forget(digest);
   };
   for (int i = 0; i < 20'000; ++i) {

@@ -256,7 +256,9 @@ Json Warm(const Target& target) {
   const uint64_t entries = target.options().entries;
   Get(target, "action", entries, std::identity());
   Get(target, "tree", kTrees, std::identity());
-  Read(target, PageCount(target) / kBlobsPerCall);
+  // A server may keep only what is read again.
+  for (int pass = 0; pass < 2; ++pass)
+    Read(target, PageCount(target) / kBlobsPerCall);
   return FindMissing(target, entries, 2 * entries / kKeysPerCall);
 }
 
