@@ -36,7 +36,7 @@ absl::StatusOr<Manifests> ReadManifests(Blobs& blobs, const Scope& scope,
     return bytes;
   };
   ASSIGN_OR_RETURN(const auto recipe, read(parts.recipe));
-  if (recipe) RETURN_IF_ERROR(Recipe::Decode(*recipe).status());
+  if (recipe) RETURN_IF_ERROR(Recipe::Check(*recipe));
   size_t nodes = 0;
   for (const Digest& digest : parts.trees) {
     ASSIGN_OR_RETURN(const auto bytes, read(digest));

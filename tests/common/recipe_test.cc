@@ -31,6 +31,7 @@ TEST(RecipeTest, OnlyEqualRecipesShareAFingerprint) {
     ASSERT_EQ(seen.emplace(recipe.fingerprint(), recipe).first->second, recipe);
     ASSERT_OK_AND_ASSIGN(const Recipe decoded, Recipe::Decode(recipe.Encode()));
     ASSERT_EQ(decoded, recipe);
+    ASSERT_OK(Recipe::Check(recipe.Encode()));
   }
 }
 
@@ -46,6 +47,7 @@ TEST(RecipeTest, RefusesEveryOtherSpelling) {
     EXPECT_TRUE(FailsWith(Recipe::Decode(bytes),
                           absl::StatusCode::kInvalidArgument,
                           "malformed recipe"));
+    EXPECT_EQ(Recipe::Check(bytes), Recipe::Decode(bytes).status());
   }
 }
 

@@ -29,6 +29,8 @@ class Recipe {
 
   // InvalidArgument unless `bytes` is exactly what Encode gives for a recipe.
   static absl::StatusOr<Recipe> Decode(absl::string_view bytes);
+  // Fails as Decode does, and takes no memory for the fields.
+  static absl::Status Check(absl::string_view bytes);
 
   Recipe& Add(absl::string_view kind, absl::string_view name,
               absl::string_view value);
