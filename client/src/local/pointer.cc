@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -97,11 +99,15 @@ void DropPointer(absl::string_view path) {
 }
 
 std::string TopmostMissing(std::string path) {
-  while (true) {
-    std::string parent(ParentOf(path));
-    if (parent.size() <= 1 || access(parent.c_str(), F_OK) == 0) return path;
-    path = std::move(parent);
-  }
+  const auto exists = [](absl::string_view above) {
+    return access(std::string(above).c_str(), F_OK) == 0;
+  };
+  std::vector<absl::string_view> way = {path};
+  while (ParentOf(way.back()).size() > 1) way.push_back(ParentOf(way.back()));
+  if (way.size() == 1 || exists(way[1])) return path;
+  // Each look costs as much as the path is deep.
+  return std::string(*std::prev(
+      std::partition_point(way.begin() + 2, way.end(), std::not_fn(exists))));
 }
 
 }  // namespace hasrun

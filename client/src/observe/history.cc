@@ -36,7 +36,7 @@ class Historian {
     if (saw_original && access.before.is_symlink())
       path.original_target = access.detail;
     if (access.changes() && !access.has(Access::kFailed)) {
-      if (path.first_change == nullptr) path.first_change = &access;
+      NoteChange(access.real, path, access);
       Change(access, path);
       return;
     }
@@ -58,6 +58,12 @@ class Historian {
     path.changed_by_others |=
         path.state == State::kUntouched && !LooksTheSame(path.original, now);
     return path;
+  }
+
+  void NoteChange(const std::string& real, PathHistory& path,
+                  const Access& by) {
+    if (path.first_change == nullptr) path.first_change = &by;
+    history_.changed_lengths.insert(real.size());
   }
 
   void Change(const Access& access, PathHistory& path) {
@@ -137,7 +143,7 @@ class Historian {
     for (const std::string& path : moved) {
       PathHistory& arrived = history_.paths[path];
       arrived.state = State::kOwn;
-      if (arrived.first_change == nullptr) arrived.first_change = &to;
+      NoteChange(path, arrived, to);
     }
   }
 
@@ -163,12 +169,13 @@ const PathHistory* History::Find(absl::string_view path) const {
 
 History::Paths::const_iterator History::ReplacedAbove(
     absl::string_view path) const {
-  auto topmost = paths.end();
-  for (path = ParentOf(path); path.size() > 1; path = ParentOf(path)) {
-    const auto found = paths.find(Key(path));
-    if (found != paths.end() && found->second.replaced()) topmost = found;
+  for (const size_t length : changed_lengths) {
+    if (length >= path.size()) break;
+    if (path[length] != '/') continue;
+    const auto found = paths.find(Key(path.substr(0, length)));
+    if (found != paths.end() && found->second.replaced()) return found;
   }
-  return topmost;
+  return paths.end();
 }
 
 }  // namespace hasrun

@@ -3,6 +3,7 @@
 #define HASRUN_CLIENT_SRC_OBSERVE_HISTORY_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct History {
 
   // By real path.
   Paths paths;
+  // Of the paths that were changed. Few of those above a deep path have one.
+  std::set<size_t> changed_lengths;
 
   // An access that has a path, and whether it met what was there before the
   // run.
