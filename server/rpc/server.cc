@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_join.h"
 #include "common/text.h"
+#include "proto/grpc_lifetime.h"
 #include "server/rpc/heartbeat.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/services.h"
@@ -127,6 +128,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   if (!options.tls.key_path.empty()) {
     ASSIGN_OR_RETURN(parts->certificate, ServedCertificate::Start(options.tls));
   }
+  KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -15,6 +15,7 @@
 #include "client/src/transport/pinned_tls.h"
 #include "client/src/transport/private_daemon.h"
 #include "common/status.h"
+#include "proto/grpc_lifetime.h"
 
 namespace hasrun {
 namespace {
@@ -25,6 +26,7 @@ constexpr absl::Duration kHeadStart = absl::Milliseconds(50);
 constexpr absl::Duration kTurn = absl::Milliseconds(2);
 
 grpc::ChannelArguments Arguments() {
+  KeepGrpcRunning();
   grpc::ChannelArguments arguments;
   // Retries are ours, and each layer left out shortens the start.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
