@@ -82,3 +82,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The bucket is out of reach, or isn't this store's. Read the daemon's log.
+
+      - alert: HasrunDatabaseAway
+        expr: hasrun_postgres_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The daemon can't reach PostgreSQL, so it serves nothing. Read its log.

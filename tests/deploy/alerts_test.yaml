@@ -190,3 +190,17 @@ tests:
           - exp_labels: {job: hasrun, instance: bad, severity: critical}
             exp_annotations:
               summary: The bucket is out of reach, or isn't this store's. Read the daemon's log.
+
+  - interval: 1m
+    input_series:
+      - series: hasrun_postgres_up{job="hasrun",instance="bad"}
+        values: 0x60
+      - series: hasrun_postgres_up{job="hasrun",instance="good"}
+        values: 1x60
+    alert_rule_test:
+      - alertname: HasrunDatabaseAway
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: hasrun, instance: bad, severity: critical}
+            exp_annotations:
+              summary: The daemon can't reach PostgreSQL, so it serves nothing. Read its log.

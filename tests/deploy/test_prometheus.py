@@ -67,8 +67,8 @@ def test_every_query_of_the_dashboard_returns_data(service, ask):
         assert ask(filled), query
 
     for name in re.findall(r"hasrun_\w+", (DEPLOY / "prometheus/alerts.yaml").read_text()):
-        # The cluster suite reads these, from a daemon that has a bucket.
-        assert name.startswith("hasrun_bucket_") or ask(name), name
+        # The cluster suite reads these, from a daemon that has a bucket and a database.
+        assert name.startswith(("hasrun_bucket_", "hasrun_postgres_")) or ask(name), name
     assert ask('ALERTS{alertname!="HasrunDiskLow"}') == []
 
     service.daemon.stop()
