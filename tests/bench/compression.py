@@ -2,17 +2,16 @@
 
 import os
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from tests.bench.harness.bench import MIB, Bench, size_text, timed
+from tests.bench.harness.bench import MIB, Bench, size_text
 from tests.bench.harness.table import Row, Target, faster, within
-from tests.bench.large_file import prepare_to_write
+from tests.bench.large_file import Trial, transfer_trials
 from tests.support.files import csv_text
 from tests.support.relay import Throttle
-
-Trial = Callable[[], float]
 
 
 def write_csv(path: Path, size: int, block: bytes) -> None:
@@ -35,22 +34,7 @@ def trials(
     for user in (producer, consumer):
         user.env["HASRUN_COMPRESSION"] = setting
     block = csv_text(random.Random(1), 4 * MIB)
-
-    def store() -> float:
-        (producer / "big").unlink(missing_ok=True)
-        write_csv(producer / "big", size, block)
-        prepare_to_write(size)
-        return timed(producer, "hasrun", "put", "big")
-
-    def restore() -> float:
-        fingerprint = producer.entries("-n", "1")[0]["fingerprint"]
-        prepare_to_write(size)
-        elapsed = timed(consumer, "hasrun", "get", fingerprint)
-        timed(consumer, "cmp", "big", producer / "big")
-        (consumer / "big").unlink()
-        return elapsed
-
-    return store, restore
+    return transfer_trials(producer, consumer, size, partial(write_csv, block=block))
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -2,14 +2,17 @@
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import median
 
 from scripts.needs import Needs
 from tests.bench.harness.bench import GIB, MIB, Bench, size_text, timed, write_random
 from tests.bench.harness.table import Row, mebibytes, within
+from tests.support.user import User
 
 NEEDS = Needs(apt=["openssl", "time"])
+Trial = Callable[[], float]
 
 
 def prepare_to_write(size: int) -> None:
@@ -23,12 +26,14 @@ def prepare_to_write(size: int) -> None:
     mmap.mmap(-1, size + size // 2, flags=flags).close()
 
 
-def measure_time(bench: Bench, size: int) -> Iterator[Row]:
-    producer, consumer = bench.user(), bench.user()
+def transfer_trials(
+    producer: User, consumer: User, size: int, write: Callable[[Path, int], object]
+) -> tuple[Trial, Trial]:
+    """Storing a new file from `write`, and restoring it."""
 
     def store() -> float:
         (producer / "big").unlink(missing_ok=True)
-        write_random(producer / "big", size)
+        write(producer / "big", size)
         prepare_to_write(size)
         return timed(producer, "hasrun", "put", "big")
 
@@ -39,6 +44,13 @@ def measure_time(bench: Bench, size: int) -> Iterator[Row]:
         timed(consumer, "cmp", "big", producer / "big")
         (consumer / "big").unlink()
         return elapsed
+
+    return store, restore
+
+
+def measure_time(bench: Bench, size: int) -> Iterator[Row]:
+    producer = bench.user()
+    store, restore = transfer_trials(producer, bench.user(), size, write_random)
 
     def copy() -> float:
         prepare_to_write(size)

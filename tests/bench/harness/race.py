@@ -28,7 +28,9 @@ def take_turns(servers: Sequence[Server], workload: str, *flags: str) -> dict[st
     runs: dict[str, list[Any]] = {server.name: [] for server in servers}
     for _ in range(ROUNDS):
         for server in servers:
-            runs[server.name].append(server.load(workload, *flags, "--directory", str(server.directory)))
+            runs[server.name].append(
+                server.load(workload, *flags, "--directory", str(server.directory))
+            )
     return runs
 
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from scripts.project import BIN
 from tests.bench.harness.bench import GIB, MIB, Bench
+from tests.support.daemon import peak_memory_bytes
 from tests.support.service import secret_of
 
 CLIENT_CORE, SERVER_CORE = (str(core) for core in sorted(os.sched_getaffinity(0))[-2:])
@@ -88,8 +89,7 @@ class Server:
 
     def peak_memory_bytes(self) -> int:
         assert self.process
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        return peak_memory_bytes(self.process.pid)
 
     def start_load(self, workload: str, *flags: str) -> subprocess.Popen[bytes]:
         assert self.process
