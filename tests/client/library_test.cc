@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "common/join_string.h"
 #include "tests/client/library_fixture.h"
 
 namespace hasrun {
@@ -92,6 +93,16 @@ TEST_F(StepTest, WithTheServerDownItStillComputes) {
   ASSERT_OK_AND_ASSIGN(const StepResult result, Double(client, "a"));
   EXPECT_EQ(result.outcome, Outcome::kUnstored);
   EXPECT_EQ(runs_, 1);
+}
+
+TEST_F(LibraryTest, ATokenIsNotForAnotherServerThatTheCallerNames) {
+  const JoinString join{"127.0.0.1:1", std::nullopt, NewSecret("writer")};
+  setenv("HASRUN_TOKEN", join.ToString().c_str(), 1);
+  EXPECT_OK(Client::Create({scratch_ / "", join.address}));
+  EXPECT_TRUE(FailsWith(Client::Create({scratch_ / "", "127.0.0.1:2"}),
+                        absl::StatusCode::kInvalidArgument,
+                        "is for 127.0.0.1:1"));
+  unsetenv("HASRUN_TOKEN");
 }
 
 TEST_F(LibraryTest, ConcurrentLookupsEachGetTheirOwnAnswer) {

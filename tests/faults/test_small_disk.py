@@ -1,31 +1,19 @@
 """A real file system that fills up, under the daemon and under the client."""
 
-import contextlib
-import ctypes
-import os
-import subprocess
-
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.disk import fill, small_disk
 from tests.support.files import snapshot
 from tests.support.service import eventually
 
-CLONE_NEWNS = 0x20000
 MIB = 1 << 20
 
 
 @pytest.fixture
 def disk(team):
-    """The root of a tmpfs of 24 MiB, which only this process and its children see."""
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS) != 0:
-        pytest.skip(f"NO REAL DISK WAS FILLED: unshare: {os.strerror(ctypes.get_errno())}")
-    path = team.root / "disk"
-    path.mkdir()
-    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "small", path], check=True)
-    yield path
-    subprocess.run(["umount", "--lazy", path], check=True)
+    with small_disk(team.root / "disk") as path:
+        yield path
 
 
 @pytest.fixture
@@ -33,16 +21,6 @@ def daemon(disk):
     daemon = Daemon(disk / "store", f"unix:{disk.parent}/socket")
     yield daemon
     daemon.kill()
-
-
-def fill(disk, leave_bytes=0):
-    """Returns the file that takes the room."""
-    path = disk / "filler"
-    with path.open("wb", buffering=0) as filler, contextlib.suppress(OSError):
-        while filler.write(bytes(MIB)):
-            pass
-    os.truncate(path, max(0, path.stat().st_size - leave_bytes))
-    return path
 
 
 def copy(user, content):

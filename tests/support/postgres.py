@@ -59,15 +59,30 @@ class Postgres:
         """The output of one of PostgreSQL's client programs."""
         return subprocess.check_output(command, env=os.environ | self.env, text=True).strip()
 
+    def administer(self, *statements: str) -> None:
+        for statement in statements:
+            self.sql(f"postgresql://admin@{self.host}/postgres", statement)
+
+    def follow(self, primary: "Postgres") -> None:
+        """Makes this a standby, before its first start."""
+        self.password, self.env = primary.password, primary.env
+        data = self.directory / "data"
+        source = ["--host", primary.host, "--username", "admin"]
+        self.run("pg_basebackup", *source, "--checkpoint=fast", "--write-recovery-conf", "-D", data)
+        if os.geteuid() == 0:
+            self.run("chown", "-R", "nobody", data)
+
     def sql(self, url: str, statement: str) -> str:
         return self.run("psql", "-XAtq", "--dbname", url, "--command", statement)
 
 
 @contextmanager
-def running_postgres(*settings: str) -> Iterator[Postgres]:
+def running_postgres(*settings: str, standby_of: Postgres | None = None) -> Iterator[Postgres]:
     """Each setting is NAME=VALUE."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
         postgres = Postgres(Path(directory), settings)
+        if standby_of:
+            postgres.follow(standby_of)
         try:
             postgres.start()
             yield postgres
