@@ -124,3 +124,9 @@ def test_a_connection_that_stalls_for_good_is_replaced(team, relay, rng):
     start = time.monotonic()
     share(team, relay, rng, 6 * MIB, lambda: next(plans))
     assert time.monotonic() - start > 10, "the stall was never met"
+
+
+@pytest.mark.slow
+def test_the_harness_notices_a_result_that_never_gets_through(team, relay, rng):
+    with pytest.raises(AssertionError, match="unstored"):
+        share(team, relay, rng, MIB, lambda: [(0, None)] * 10_000)

@@ -121,7 +121,8 @@ class Hasrund(Server):
         return [*common, *listen, "--tls-certificate", self.certificate, "--tls-key", self.key]
 
     def read_files(self) -> None:
-        for path in self.directory.glob("index/*.sst"):
+        # The first pass is slow enough for a virtual machine to drop its start again.
+        for path in 2 * list(self.directory.glob("index/*.sst")):
             # A compaction may have deleted it.
             with suppress(FileNotFoundError):
                 path.read_bytes()
