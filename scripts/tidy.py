@@ -94,6 +94,7 @@ def _check_unit(unit: Sequence[Source]) -> bool:
         return _check_unit(rest) & _check_unit(apart)
     if result.returncode != 0:
         print(result.stdout.replace(f"{ROOT}/", "") or result.stderr, end="", flush=True)
+        print(f"clang-tidy ended with status {result.returncode} on {unit[0].target}", flush=True)
     named = {file for source in unit for file in closure(source.file) if file in result.stdout}
     for source in unit:
         if result.returncode == 0 or (named and not broken and not named & closure(source.file)):
