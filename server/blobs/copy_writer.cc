@@ -19,7 +19,8 @@ bool CopyWriter::Starts(absl::string_view plain,
 
 bool CopyWriter::Continues(absl::string_view plain,
                            const ArrivedFrames& frames) const {
-  if (!keeping_ || frames.start_a_frame) return false;
+  // An upload that broke within a frame may resume with plain bytes.
+  if (!keeping_ || frames.start_a_frame || frames.bytes.empty()) return false;
   const Segment& open = segments_.back();
   const uint64_t size_bytes = open.size_bytes + plain.size();
   // zstd holds back a frame's last byte until it has given all of its output.

@@ -119,6 +119,21 @@ TEST_F(CompressionTest, AnyFramingBrokenAnywhereResumesToTheSameBlob) {
   EXPECT_EQ(Problems(), 0U);
 }
 
+TEST_F(CompressionTest, AnUploadThatBrokeWithinAFrameResumesInEitherEncoding) {
+  for (const bool zstd : {false, true}) {
+    const std::string blob = Csv(random_, 3 * kMiB);
+    const std::string frame = Frame(blob);
+    ASSERT_OK(Write(Up(Zstd(blob)), frame.substr(0, frame.size() / 2),
+                    {.finish = false}));
+    const int64_t offset = Query(Up(Zstd(blob))).committed_size();
+    ASSERT_GT(offset, 1 << 20);
+    const std::string rest = blob.substr(offset);
+    ASSERT_OK(Write(Up(zstd ? Zstd(blob) : Plain(blob)),
+                    zstd ? Frame(rest) : rest, {offset}));
+    ExpectReadable(blob);
+  }
+}
+
 TEST_F(CompressionTest, BadZstdIsRefusedAndNothingIsKept) {
   const std::string blob = Csv(random_, 300'000);
   const std::string frame = Frame(blob, {.checksum = true});
