@@ -21,10 +21,8 @@ double TimeLookups(const RunningDaemon& daemon, const Batches& batches,
     v1::Cache::Stub stub(daemon.NewChannel());
     for (size_t i = first; i < batches.size(); i += in_flight) {
       google::protobuf::Arena arena(options);
-      auto& request =
-          *google::protobuf::Arena::CreateMessage<v1::LookupRequest>(&arena);
-      auto& response =
-          *google::protobuf::Arena::CreateMessage<v1::LookupResponse>(&arena);
+      auto& request = *v1::LookupRequest::default_instance().New(&arena);
+      auto& response = *v1::LookupResponse::default_instance().New(&arena);
       for (const Fingerprint& key : batches[i])
         request.add_fingerprints(key.bytes().data(), Hash::kSizeBytes);
       grpc::ClientContext context;
