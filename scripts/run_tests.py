@@ -89,6 +89,10 @@ def run_suite(suite: Suite, *, slow: bool, arguments: list[str]) -> Counter[str]
     counts: Counter[str] = Counter()
     if suite.has_binary:
         command = [str(BIN / f"{suite.name}_test"), "--gtest_brief=1"]
+        if SANITIZED and suite.name == "faults":
+            # It replaces the mkdir with which a sanitizer would prepare its log, before main.
+            settings = "_OPTIONS=log_path=stderr:halt_on_error=1"
+            command = ["env", f"ASAN{settings}", f"UBSAN{settings}", *command]
         command += [] if slow else ["--gtest_filter=-Slow*:*/Slow*"]
         counts += run_and_count(command + for_gtest, "--gtest_output=xml:", path)
     if suite.has_pytest:
