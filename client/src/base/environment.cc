@@ -65,7 +65,7 @@ std::vector<std::string> SearchDirectories(const Variables& variables) {
   std::vector<std::string> directories = absl::StrSplit(
       variables.contains("PATH") ? variables.at("PATH") : "/bin:/usr/bin", ':');
   for (std::string& directory : directories) {
-    if (directory.empty()) directory = ".";
+    if (directory.empty()) directory = '.';
   }
   return directories;
 }

@@ -173,7 +173,10 @@ class BucketReader final : public BlobReader {
       FetchAhead(next);
     }
     if (!piece_) {
-      ASSIGN_OR_RETURN(piece_, Want(number)->Await());
+      const std::shared_ptr<Tiers::Fetch> fetch = Want(number);
+      const auto& fetched = fetch->Await();
+      RETURN_IF_ERROR(fetched.status());
+      piece_ = *fetched;
     }
     number_ = number;
     return absl::OkStatus();
