@@ -83,20 +83,6 @@ void Fill(Connection& connection, uint64_t count) {
   Must(connection.RunScript("VACUUM ANALYZE"));
 }
 
-// In seconds. Each of kInFlight callers asks for its share of the batches.
-double TimeCallers(absl::FunctionRef<void(size_t caller, size_t batch)> ask) {
-  return Seconds([&] {
-    std::vector<std::jthread> callers(kInFlight);
-    for (size_t caller = 0; caller < kInFlight; ++caller) {
-      callers[caller] = std::jthread([&, caller] {
-        for (size_t i = caller; i < kBatchesPerRound; i += kInFlight) {
-          ask(caller, i);
-        }
-      });
-    }
-  });
-}
-
 // In both of these the keys are encoded beforehand, and the answers are only
 // measured, since the client shares its cores with what it times.
 double TimeStatements(absl::Span<const std::unique_ptr<Connection>> connections,
@@ -108,7 +94,7 @@ double TimeStatements(absl::Span<const std::unique_ptr<Connection>> connections,
     requests.push_back(postgres::Bind(postgres::Column(batch, id_of),
                                       postgres::kBatchedEntryBytes));
   }
-  return TimeCallers([&](size_t caller, size_t batch) {
+  return TimeCallers(kInFlight, [&](size_t caller, size_t batch) {
     const postgres::Rows rows =
         Must(connections[caller]->Run(postgres::kReadEntries, requests[batch]));
     if (rows.size() == 0) Must(absl::NotFoundError("the entries are missing"));
@@ -128,7 +114,7 @@ double TimeCalls(const RunningDaemon& daemon, const Batches& batches) {
   const size_t least_bytes = kBatchKeys * EncodedEntry(0, absl::Now()).size();
   grpc::GenericStub stub(daemon.NewChannel());
   std::array<grpc::CompletionQueue, kInFlight> queues;
-  return TimeCallers([&](size_t caller, size_t batch) {
+  return TimeCallers(kInFlight, [&](size_t caller, size_t batch) {
     grpc::ClientContext context;
     grpc::ByteBuffer answer;
     grpc::Status status;
