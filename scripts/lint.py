@@ -20,7 +20,8 @@ def program(*command: str) -> Checker:
 
 
 def python_tool(*command: str) -> Checker:
-    return program(sys.executable, "-m", *command)
+    # What mypy infers can depend on the order of a set, and so on the hash seed.
+    return program("env", "PYTHONHASHSEED=0", sys.executable, "-m", *command)
 
 
 def is_cpp(file: str) -> bool:

@@ -237,7 +237,7 @@ def servers(
         check=True,
         capture_output=True,
     )
-    programs = {Hasrund: str(BIN / "hasrund"), **peers}
+    programs: dict[type[Server], str] = {Hasrund: str(BIN / "hasrund"), **peers}
     made = [kind(program, directory, key_pair) for kind, program in programs.items()]
     try:
         yield made
