@@ -138,7 +138,8 @@ absl::Status BulkWriter::Write(absl::string_view bytes) {
     lseek(fd, static_cast<off_t>(written_bytes_ - bytes.size()), SEEK_SET);
   }
   RETURN_IF_ERROR(WriteAll(fd, bytes));
-  if (written_bytes_ - started_bytes_ >= kWritebackBytes) {
+  if (sync_ == Sync::kFollows &&
+      written_bytes_ - started_bytes_ >= kWritebackBytes) {
     // The final sync reports any error.
     sync_file_range(fd, static_cast<off_t>(started_bytes_),
                     static_cast<off_t>(written_bytes_ - started_bytes_),

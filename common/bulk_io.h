@@ -66,12 +66,15 @@ class BulkReader {
   AlignedBuffer blocks_;
 };
 
-// Fills an empty file, and has the disk work meanwhile, which keeps the final
-// sync short. Fastest with aligned buffers. For one thread at a time.
+// Fills an empty file. Fastest with aligned buffers. For one thread at a time.
 class BulkWriter {
  public:
+  // If one follows, the disk works meanwhile, which keeps that sync short.
+  enum class Sync { kFollows, kNone };
+
   // `file_bytes` needn't be exact.
-  BulkWriter(int fd, uint64_t file_bytes) : bypass_(fd, file_bytes) {}
+  BulkWriter(int fd, uint64_t file_bytes, Sync sync)
+      : bypass_(fd, file_bytes), sync_(sync) {}
 
   absl::Status Append(absl::string_view bytes);
   // Writes what was held back. Nothing may be appended after it.
@@ -81,6 +84,7 @@ class BulkWriter {
   absl::Status Write(absl::string_view bytes);
 
   CacheBypass bypass_;
+  const Sync sync_;
   AlignedBuffer blocks_;
   size_t held_bytes_ = 0;
   uint64_t written_bytes_ = 0;

@@ -173,7 +173,8 @@ class FileWriter final : public BlobWriter {
       : store_(store),
         name_(name),
         file_(std::move(file)),
-        writer_(file_.get(), name.digest.size_bytes()) {}
+        writer_(file_.get(), name.digest.size_bytes(),
+                BulkWriter::Sync::kFollows) {}
   ~FileWriter() override {
     if (!committed_) store_.Remove(name_).IgnoreError();
   }

@@ -26,7 +26,9 @@ TEST(BulkIoTest, BytesAreExactWhateverTheSizesAndAlignments) {
   for (int round = 0; round < 20; ++round) {
     const Descriptor file =
         Open(scratch / std::to_string(round), O_RDWR | O_CREAT).value();
-    BulkWriter writer(file.get(), kClaimedBytes);
+    BulkWriter writer(
+        file.get(), kClaimedBytes,
+        round % 2 == 0 ? BulkWriter::Sync::kFollows : BulkWriter::Sync::kNone);
     std::string whole;
     for (int i = 0; i < 5; ++i) {
       const absl::string_view piece(source.span().data() + some(8192),

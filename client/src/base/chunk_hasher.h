@@ -1,38 +1,33 @@
 #ifndef HASRUN_CLIENT_SRC_BASE_CHUNK_HASHER_H_
 #define HASRUN_CLIENT_SRC_BASE_CHUNK_HASHER_H_
 
-#include <deque>
 #include <string>
-#include <thread>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "client/src/base/chunk_worker.h"
 #include "common/hasher.h"
 
 namespace hasrun {
 
-// Hashes a long stream on a thread of its own, in bounded memory, while the
-// caller reads and writes the next chunks. For one calling thread.
+// Sees a stream's chunks in order, but not always on the caller's thread.
+using ChunkVisitor = absl::FunctionRef<absl::Status(absl::string_view)>;
+
+// Shows a stream to a visitor and hashes it. In a long one, both overlap with
+// the caller's getting the next chunks.
 class ChunkHasher {
  public:
-  ChunkHasher() = default;
-  ~ChunkHasher() { Finish(); }
+  // What `visit` refers to must outlive this.
+  explicit ChunkHasher(ChunkVisitor visit);
 
-  // Takes the bytes, and leaves a spent buffer in `chunk` to fill again.
-  void Add(std::string& chunk) ABSL_LOCKS_EXCLUDED(mu_);
-  Digest Finish() ABSL_LOCKS_EXCLUDED(mu_);
+  // As ChunkWorker's. The errors are the visitor's.
+  absl::Status Add(std::string& chunk) { return visiting_.Add(chunk); }
+  absl::StatusOr<Digest> Finish();
 
  private:
-  void Drain() ABSL_LOCKS_EXCLUDED(mu_);
-
   Hasher hasher_;
-  std::thread thread_;
-  absl::Mutex mu_;
-  std::deque<std::string> waiting_ ABSL_GUARDED_BY(mu_);
-  std::vector<std::string> spent_ ABSL_GUARDED_BY(mu_);
-  bool finished_ ABSL_GUARDED_BY(mu_) = false;
+  ChunkWorker hashing_;
+  ChunkWorker visiting_;
 };
 
 enum class Rereading {
@@ -43,10 +38,9 @@ enum class Rereading {
 
 // Hashes a file of about `size_bytes` from its start to its end, and shows
 // each chunk to `visit`.
-absl::StatusOr<Digest> HashChunks(
-    int fd, uint64_t size_bytes,
-    absl::FunctionRef<absl::Status(absl::string_view)> visit,
-    Rereading rereading = Rereading::kLikely);
+absl::StatusOr<Digest> HashChunks(int fd, uint64_t size_bytes,
+                                  ChunkVisitor visit,
+                                  Rereading rereading = Rereading::kLikely);
 
 }  // namespace hasrun
 

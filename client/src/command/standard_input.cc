@@ -25,15 +25,17 @@ bool CountsAsEmpty() {
 }
 
 absl::StatusOr<Digest> CopyInput(Session& session, int to) {
-  ChunkHasher hasher;
+  const auto write = [to](absl::string_view bytes) {
+    return WriteAll(to, bytes);
+  };
+  ChunkHasher hasher(write);
   std::string chunk;
   while (true) {
     RETURN_IF_ERROR(session.activity.CheckCancelled());
     ASSIGN_OR_RETURN(const bool more, ReadSome(STDIN_FILENO, chunk));
     if (!more) return hasher.Finish();
-    RETURN_IF_ERROR(WriteAll(to, chunk));
     session.activity.bytes_hashed += chunk.size();
-    hasher.Add(chunk);
+    RETURN_IF_ERROR(hasher.Add(chunk));
   }
 }
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "client/src/base/chunk_hasher.h"
 #include "client/src/staging/batches.h"
 #include "client/src/transport/remote_blobs.h"
+#include "common/bulk_io.h"
 #include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -18,7 +18,8 @@
 namespace hasrun {
 namespace {
 
-using Consume = absl::FunctionRef<absl::Status(absl::string_view)>;
+// A smaller file stays in the page cache, for the step that reads it next.
+constexpr uint64_t kBulkBytes = 512 * limits::kMiB;
 
 absl::Status Verify(const Digest& got, const Digest& wanted) {
   if (got == wanted) return absl::OkStatus();
@@ -28,7 +29,7 @@ absl::Status Verify(const Digest& got, const Digest& wanted) {
 
 // Copies from a file on this host, by reflink where the file system can.
 absl::StatusOr<Digest> CopyLocal(Session& session, int from, int clone_to,
-                                 uint64_t size_bytes, Consume consume) {
+                                 uint64_t size_bytes, ChunkVisitor consume) {
   const bool cloned = clone_to >= 0 && ioctl(clone_to, FICLONE, from) == 0;
   return HashChunks(
       cloned ? clone_to : from, size_bytes,
@@ -40,17 +41,15 @@ absl::StatusOr<Digest> CopyLocal(Session& session, int from, int clone_to,
 }
 
 absl::Status FetchStream(Session& session, const Digest& digest, int clone_to,
-                         Consume consume) {
-  ChunkHasher hasher;
+                         ChunkVisitor consume) {
+  ChunkHasher hasher(consume);
   const absl::StatusOr<Descriptor> local =
-      ReadBlob(session.connection(), digest, [&](std::string& chunk) {
-        RETURN_IF_ERROR(consume(chunk));
-        hasher.Add(chunk);
-        return absl::OkStatus();
-      });
+      ReadBlob(session.connection(), digest,
+               [&](std::string& chunk) { return hasher.Add(chunk); });
   if (absl::IsNotFound(local.status())) return Verify(Digest(), digest);
   RETURN_IF_ERROR(local.status());
-  if (!local->valid()) return Verify(hasher.Finish(), digest);
+  ASSIGN_OR_RETURN(const Digest received, hasher.Finish());
+  if (!local->valid()) return Verify(received, digest);
   ASSIGN_OR_RETURN(
       const Digest copied,
       CopyLocal(session, local->get(), clone_to, digest.size_bytes(), consume));
@@ -89,22 +88,30 @@ absl::Status WriteCopies(Session& session, absl::Span<Download* const> copies,
   return absl::OkStatus();
 }
 
+absl::Status CopyFetched(Session& session, const LocalFile& fetched,
+                         int clone_to, ChunkVisitor consume) {
+  ASSIGN_OR_RETURN(const Descriptor from, Open(fetched.path, O_RDONLY));
+  ASSIGN_OR_RETURN(const Digest copied,
+                   CopyLocal(session, from.get(), clone_to,
+                             fetched.digest.size_bytes(), consume));
+  return Verify(copied, fetched.digest);
+}
+
 absl::Status StreamCopies(Session& session,
                           absl::Span<Download* const> copies) {
   const LocalFile& first = copies.front()->file;
+  const uint64_t size_bytes = first.digest.size_bytes();
   for (Download* copy : copies) {
     RETURN_IF_ERROR(WriteFile(session, *copy, [&](int fd) -> absl::Status {
+      BulkWriter writer(fd, size_bytes < kBulkBytes ? 0 : size_bytes,
+                        BulkWriter::Sync::kNone);
       const auto write = [&](absl::string_view chunk) {
-        return WriteAll(fd, chunk);
+        return writer.Append(chunk);
       };
-      if (copy == copies.front()) {
-        return FetchStream(session, first.digest, fd, write);
-      }
-      ASSIGN_OR_RETURN(const Descriptor from, Open(first.path, O_RDONLY));
-      ASSIGN_OR_RETURN(
-          const Digest copied,
-          CopyLocal(session, from.get(), fd, first.digest.size_bytes(), write));
-      return Verify(copied, first.digest);
+      RETURN_IF_ERROR(copy == copies.front()
+                          ? FetchStream(session, first.digest, fd, write)
+                          : CopyFetched(session, first, fd, write));
+      return writer.Finish();
     }));
   }
   return absl::OkStatus();
@@ -113,7 +120,7 @@ absl::Status StreamCopies(Session& session,
 }  // namespace
 
 absl::Status FetchBlob(Session& session, const Digest& digest,
-                       const BlobMap& at_hand, Consume consume) {
+                       const BlobMap& at_hand, ChunkVisitor consume) {
   if (digest.empty()) return absl::OkStatus();
   if (const auto found = at_hand.find(digest); found != at_hand.end()) {
     return consume(found->second);

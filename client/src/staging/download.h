@@ -5,17 +5,16 @@
 
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "client/src/base/chunk_hasher.h"
 #include "client/src/staging/session.h"
 
 namespace hasrun {
 
 // `consume` sees the bytes before they are verified: use them only after OK.
-absl::Status FetchBlob(
-    Session& session, const Digest& digest, const BlobMap& at_hand,
-    absl::FunctionRef<absl::Status(absl::string_view)> consume);
+absl::Status FetchBlob(Session& session, const Digest& digest,
+                       const BlobMap& at_hand, ChunkVisitor consume);
 
 // InvalidArgument if the blob is larger than `limit_bytes`.
 absl::StatusOr<std::string> FetchBytes(Session& session, const Digest& digest,
