@@ -190,9 +190,9 @@ class StepRunner {
     if (*nearest && (*nearest)->entry.provenance.duration >= kLongStep &&
         step_.on_wait) {
       step_.on_wait(
-          absl::StrCat("running, which last took ",
+          absl::StrCat("running (the nearest earlier run took ",
                        FormatElapsed((*nearest)->entry.provenance.duration),
-                       ": ", result_.reason));
+                       "): ", result_.reason));
     }
   }
 
