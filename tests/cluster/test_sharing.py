@@ -4,26 +4,37 @@ import os
 import signal
 import time
 
+import pytest
+
+from tests.cluster.load import Load
 from tests.e2e.test_leases import STEP, first_to_run, waiting
 from tests.support.service import eventually
 from tests.support.user import NONCE
 
 
-def test_a_result_stored_through_one_daemon_hits_through_the_others(cluster):
-    cluster.start()
+@pytest.fixture
+def busy(cluster):
+    """Three daemons under mixed load and eviction."""
+    with Load(cluster.start()) as load:
+        load.go_on(100)
+        yield cluster
+        load.go_on()
+    load.expect_eviction()
+    load.expect_nothing_lost()
+
+
+def test_a_result_stored_through_one_daemon_hits_through_the_others(busy):
     script = f"mkdir out; {NONCE} > out/small; head -c 1M /dev/urandom > out/large"
-    first, *others = (cluster.user(number) for number in range(3))
+    first, *others = (busy.user(number) for number in range(3))
     assert first.sh(script, "-o", "out").outcome == "stored"
     for user in others:
         assert user.sh(script, "-o", "out").outcome == "hit"
         for name in ("out/small", "out/large"):
             assert (user / name).read_bytes() == (first / name).read_bytes()
-    assert cluster.admin("check", "--read", "all")["problems"] == 0
 
 
-def test_twenty_clients_across_the_daemons_run_a_missing_step_once(cluster):
-    cluster.start()
-    users = [cluster.user(number % 3) for number in range(20)]
+def test_twenty_clients_across_the_daemons_run_a_missing_step_once(busy):
+    users = [busy.user(number % 3) for number in range(20)]
     jobs = [user.start(*STEP) for user in users]
     holder = first_to_run(jobs)
     for job in jobs:
