@@ -20,3 +20,6 @@ add_subdirectory(faults)
 add_subdirectory(fuzz)
 add_subdirectory(server)
 add_subdirectory(bench)
+
+set_source_files_properties(server/postgres_server.cc DIRECTORY cluster server PROPERTIES
+  COMPILE_DEFINITIONS HASRUN_POSTGRES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/support/postgres.sh")

@@ -41,17 +41,21 @@ absl::Status WrongBytes(const Digest& digest) {
 
 }  // namespace
 
-Calls::Calls(std::shared_ptr<grpc::Channel> channel, std::string namespace_name,
+Calls::Calls(Channels channels, std::string namespace_name,
              std::mt19937_64& random)
-    : channel_(std::move(channel)),
+    : channels_(std::move(channels)),
       namespace_name_(std::move(namespace_name)),
       random_(random) {}
+
+const std::shared_ptr<grpc::Channel>& Calls::AnyChannel() {
+  return channels_[channels_.size() == 1 ? 0 : random_() % channels_.size()];
+}
 
 template <typename Response, typename Request>
 absl::StatusOr<Response> Calls::Call(const std::string& method,
                                      Request request) {
   request.set_namespace_name(namespace_name_);
-  return CallOn<Response>(channel_, method, request);
+  return CallOn<Response>(AnyChannel(), method, request);
 }
 
 absl::Status Calls::Stream(const Digest& digest, const std::string& bytes) {
@@ -63,7 +67,7 @@ absl::Status Calls::Stream(const Digest& digest, const std::string& bytes) {
   first.set_data(bytes.substr(0, split));
   v1::WriteRequest second;
   second.set_data(bytes.substr(split));
-  return Exchange(channel_, "/hasrun.v1.Blobs/Write",
+  return Exchange(AnyChannel(), "/hasrun.v1.Blobs/Write",
                   {first.SerializeAsString(), second.SerializeAsString()})
       .status();
 }
@@ -135,7 +139,8 @@ Calls::Answer Calls::UpdateAction(const Step& step) {
   }
   const absl::Status status =
       CallOn<reapi::ActionResult>(
-          channel_, absl::StrCat(kActionCache, "UpdateActionResult"), request)
+          AnyChannel(), absl::StrCat(kActionCache, "UpdateActionResult"),
+          request)
           .status();
   if (absl::IsFailedPrecondition(status))
     return absl::AbortedError(status.message());
@@ -144,11 +149,12 @@ Calls::Answer Calls::UpdateAction(const Step& step) {
 }
 
 Calls::Answer Calls::GetAction(const Fingerprint& fingerprint) {
-  ASSIGN_OR_RETURN(const auto result,
-                   OrNone(CallOn<reapi::ActionResult>(
-                       channel_, absl::StrCat(kActionCache, "GetActionResult"),
-                       ForAction<reapi::GetActionResultRequest>(namespace_name_,
-                                                                fingerprint))));
+  ASSIGN_OR_RETURN(
+      const auto result,
+      OrNone(CallOn<reapi::ActionResult>(
+          AnyChannel(), absl::StrCat(kActionCache, "GetActionResult"),
+          ForAction<reapi::GetActionResultRequest>(namespace_name_,
+                                                   fingerprint))));
   return result.execution_metadata().worker();
 }
 
@@ -157,7 +163,7 @@ Calls::Answer Calls::ReadStream(const Digest& digest) {
   request.set_namespace_name(namespace_name_);
   *request.mutable_digest() = MessageOf(digest);
   ASSIGN_OR_RETURN(const std::vector<std::string> messages,
-                   Exchange(channel_, "/hasrun.v1.Blobs/Read",
+                   Exchange(AnyChannel(), "/hasrun.v1.Blobs/Read",
                             {request.SerializeAsString()}));
   std::string bytes;
   for (const std::string& message : messages) {

@@ -22,8 +22,10 @@ class Calls {
  public:
   using Answer = absl::StatusOr<std::string>;
 
-  Calls(std::shared_ptr<grpc::Channel> channel, std::string namespace_name,
-        std::mt19937_64& random);
+  // To the daemons of one store.
+  using Channels = std::vector<std::shared_ptr<grpc::Channel>>;
+
+  Calls(Channels channels, std::string namespace_name, std::mt19937_64& random);
 
   // A step's version is its label. Aborted if a blob that it shares with others
   // went with one of them meanwhile. Its standard output must be its own.
@@ -47,11 +49,12 @@ class Calls {
  private:
   template <typename Response, typename Request>
   absl::StatusOr<Response> Call(const std::string& method, Request request);
+  const std::shared_ptr<grpc::Channel>& AnyChannel();
   absl::Status Upload(const Step& step);
   absl::Status Stream(const Digest& digest, const std::string& bytes);
   Answer ReadStream(const Digest& digest);
 
-  std::shared_ptr<grpc::Channel> channel_;
+  Channels channels_;
   std::string namespace_name_;
   std::mt19937_64& random_;
 };

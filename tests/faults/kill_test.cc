@@ -16,7 +16,7 @@ class KillTest : public testing::Test {
                     std::vector<std::string>{"--max-size", "32M",
                                              "--compression", "always"});
     workload_.Resume();
-    workload_.Attach(absl::StrCat("unix:", directory_, "/socket"));
+    workload_.Attach({absl::StrCat("unix:", directory_, "/socket")});
     workload_.Verify();
   }
 

@@ -11,11 +11,9 @@ namespace hasrun {
 namespace {
 
 using testing::Contains;
-using testing::Gt;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using testing::Pair;
 
 class ModelTest : public testing::Test {
  protected:
@@ -28,7 +26,7 @@ class ModelTest : public testing::Test {
     ASSIGN_OR_RETURN(daemon_, Daemon::Start({.directory = disk_path_ + "/data",
                                              .rpc = {.listen = {address}},
                                              .cache = options_}));
-    workload.Attach(address);
+    workload.Attach({address});
     return absl::OkStatus();
   }
 
@@ -73,11 +71,7 @@ class ModelTest : public testing::Test {
     workload_.Verify();
     ASSERT_THAT(workload_.problems(), IsEmpty());
     workload_.ExpectNoLeaks(disk_path_ + "/data");
-    std::cout << testing::PrintToString(workload_.tally()) << '\n';
-    for (const char* event :
-         {"publish", "action", "hit", "pin", "evict", "evicted"}) {
-      EXPECT_THAT(workload_.tally(), Contains(Pair(event, Gt(0))));
-    }
+    workload_.ExpectEveryKindOfEvent();
   }
 
   std::mt19937_64 random_ = SeededRandom();
@@ -169,7 +163,7 @@ class DiskErrorTest : public ModelTest,
       if (daemon_ == nullptr) {
         ASSERT_OK(Start(workload));
       }
-      ASSERT_NO_FATAL_FAILURE(AwaitRecovery(workload));
+      ASSERT_OK(workload.AwaitRecovery());
       workload.AllowFailures(false);
       workload.Run({.threads = 1, .calls = 6});
       disk.CutPower(image_path_);
@@ -180,14 +174,6 @@ class DiskErrorTest : public ModelTest,
     ASSERT_OK(Start(workload)) << victim;
     workload.Verify();
     daemon_.reset();
-  }
-
-  static void AwaitRecovery(Workload& workload) {
-    const absl::Time deadline = absl::Now() + absl::Minutes(1);
-    for (absl::Status status; !(status = workload.Tidy()).ok();) {
-      ASSERT_LT(absl::Now(), deadline) << status;
-      absl::SleepFor(absl::Milliseconds(20));
-    }
   }
 
   std::optional<std::string> ignored_syncs_;

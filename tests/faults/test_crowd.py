@@ -18,6 +18,8 @@ OPTIONS = [
     # Or gRPC would read ahead for those who don't.
     ("grpc.http2.bdp_probe", 0),
 ]
+# The crowd asks for 5,400 MiB.
+MOST_MEMORY = (2048 if CMAKE_BUILD.name == "sanitize" else 1024) * MIB
 STEP = ("cp in out", "--no-observe", "-i", "in", "-o", "out")
 
 
@@ -50,8 +52,8 @@ async def crowd(daemon, api, stalling, teammate):
     await asyncio.gather(*(channel.close() for channel in channels))
 
 
-@pytest.mark.slow
-def test_a_thousand_clients_take_bounded_memory_and_starve_nobody(team, user, teammate, rng):
+def bring_crowd(team, daemon, rng):
+    user, teammate = (team.user(server=daemon.address) for _ in range(2))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     large, batch = rng.randbytes(16 * MIB), rng.randbytes(2 * MIB)
@@ -59,15 +61,25 @@ def test_a_thousand_clients_take_bounded_memory_and_starve_nobody(team, user, te
         who.write("in", large)
     assert user.sh(*STEP).outcome == "stored"
     assert user.hasrun("put", user.write("batch", batch)).status == 0
-    with grpc.insecure_channel(team.daemon.listen, OPTIONS) as channel:
+    with grpc.insecure_channel(daemon.listen, OPTIONS) as channel:
         api = Api(channel)
     stalling = [
         ("Read", api.request("Read", digest=digest_of(large))),
         ("ReadBatch", api.request("ReadBatch", digests=[digest_of(batch)])),
     ]
-    asyncio.run(crowd(team.daemon, api, stalling, teammate))
+    asyncio.run(crowd(daemon, api, stalling, teammate))
+
+
+@pytest.mark.slow
+def test_a_thousand_clients_take_bounded_memory_and_starve_nobody(team, rng):
+    bring_crowd(team, team.daemon, rng)
     print(f"{team.daemon.peak_memory_bytes() / MIB:.0f} MiB at the peak")
-    # They asked for 5,400 MiB.
-    assert (
-        team.daemon.peak_memory_bytes() < (2048 if CMAKE_BUILD.name == "sanitize" else 1024) * MIB
-    )
+    assert team.daemon.peak_memory_bytes() < MOST_MEMORY
+
+
+@pytest.mark.slow
+def test_the_harness_notices_a_daemon_that_refuses_nobody(team, rng):
+    daemon = team.start_daemon(flags=["--memory", "100G"])
+    with pytest.raises(AssertionError, match="UNAVAILABLE"):
+        bring_crowd(team, daemon, rng)
+    assert daemon.peak_memory_bytes() > 1024 * MIB

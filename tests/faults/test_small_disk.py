@@ -68,23 +68,30 @@ def test_a_daemon_serves_from_a_full_disk_and_stores_once_there_is_room(
     assert_sound(user)
 
 
-def test_a_restore_that_does_not_fit_leaves_the_workspace_as_it_was(user, teammate, disk, rng):
-    step = ("mkdir out; echo a > out/a; cat in in > out/b", "--no-observe", "-i", "in", "-o", "out")
-    content = rng.randbytes(2 * MIB)
-    teammate.write("in", content)
-    assert teammate.sh(*step).outcome == "stored"
+def fail_for_lack_of_room(user, disk, attempt):
     user.workspace = disk
-    user.write("in", content)
     user.write("out/b", "mine")
     before = snapshot(disk)
     for room_bytes in (0, 8192, 3 * MIB):
         filler = fill(disk, room_bytes)
-        result = user.sh(*step)
+        result = attempt()
         filler.unlink()
         assert result.status != 0
         assert "No space left" in result.err
-        assert snapshot(disk) == before
+        assert snapshot(disk) == before, "the workspace has changed"
+
+
+def test_a_restore_that_does_not_fit_leaves_the_workspace_as_it_was(user, teammate, disk, rng):
+    step = ("mkdir out; echo a > out/a; cat in in > out/b", "--no-observe", "-i", "in", "-o", "out")
+    (disk / "in").write_bytes(teammate.write("in", rng.randbytes(2 * MIB)).read_bytes())
+    assert teammate.sh(*step).outcome == "stored"
+    fail_for_lack_of_room(user, disk, lambda: user.sh(*step))
     assert user.sh(*step).outcome == "hit"
+
+
+def test_the_harness_notices_a_copy_that_is_written_in_place(user, disk):
+    with pytest.raises(AssertionError, match="has changed"):
+        fail_for_lack_of_room(user, disk, lambda: user.bash("head -c 4M /dev/zero > out/b"))
 
 
 @pytest.mark.parametrize("warm", [False, True], ids=["new", "in-use"])

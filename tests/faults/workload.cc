@@ -1,6 +1,7 @@
 #include "tests/faults/workload.h"
 
 #include <cstdlib>
+#include <iostream>
 #include <thread>
 #include <utility>
 
@@ -67,11 +68,13 @@ Workload::Workload(uint64_t seed, Clock clock)
 }
 
 Calls Workload::CallsIn(bool evictable, std::mt19937_64& random) const {
-  return {channel_, evictable ? "tight" : "roomy", random};
+  return {channels_, evictable ? "tight" : "roomy", random};
 }
 
-void Workload::Attach(const std::string& address) {
-  channel_ = Connect(address);
+void Workload::Attach(const std::vector<std::string>& addresses) {
+  channels_.clear();
+  for (const std::string& address : addresses)
+    channels_.push_back(Connect(address));
 }
 
 void Workload::Count(const std::string& event) {
@@ -216,7 +219,24 @@ void Workload::Verify() {
 
 absl::Status Workload::Tidy() { return CallsIn(false, random_).Collect(true); }
 
-void Workload::ExpectNoLeaks(const std::string& directory) {
+absl::Status Workload::AwaitRecovery() {
+  const absl::Time deadline = absl::Now() + absl::Minutes(1);
+  absl::Status status;
+  while (!(status = Tidy()).ok() && absl::Now() < deadline) {
+    absl::SleepFor(absl::Milliseconds(20));
+  }
+  return status;
+}
+
+void Workload::ExpectEveryKindOfEvent() const {
+  std::cout << testing::PrintToString(tally_) << '\n';
+  for (const char* event :
+       {"publish", "action", "hit", "pin", "evict", "evicted"}) {
+    EXPECT_TRUE(tally_.contains(event)) << event;
+  }
+}
+
+void Workload::ExpectNothingAfterEviction() {
   for (const Key& key : keys_) {
     EXPECT_OK(CallsIn(key.evictable, random_).Evict(key.fingerprint(), true));
   }
@@ -224,6 +244,10 @@ void Workload::ExpectNoLeaks(const std::string& directory) {
   for (const bool evictable : {false, true}) {
     EXPECT_EQ(CallsIn(evictable, random_).SizeBytes().value_or(1), 0U);
   }
+}
+
+void Workload::ExpectNoLeaks(const std::string& directory) {
+  ExpectNothingAfterEviction();
   const std::string blobs = directory + "/blobs/";
   const std::vector<std::string> shards = ListDirectory(blobs).value();
   for (const std::string& shard : shards) {

@@ -43,14 +43,18 @@ class Workload {
   // Takes over what `other` expects of the store.
   void Follow(const Workload& other) { keys_ = other.keys_; }
 
-  // Turns to a daemon that has just started on the store.
-  void Attach(const std::string& address);
+  // Turns to daemons that have just started on the store.
+  void Attach(const std::vector<std::string>& addresses);
   // Reads every result in full, and settles what lost answers left open.
   void Verify();
   void Run(const Load& load);
   // Has the daemon drop unfinished publishes, which would fill the quota.
   absl::Status Tidy();
-  // Evicts everything, after which nothing may be left in `directory`.
+  // Tidies, and goes on trying for as long as a daemon may take to recover.
+  absl::Status AwaitRecovery();
+  void ExpectEveryKindOfEvent() const;
+  void ExpectNothingAfterEviction();
+  // The same, and no file of a blob may be left in `directory`.
   void ExpectNoLeaks(const std::string& directory);
 
   // Answers count as lost from now until Resume. Any thread may call this.
@@ -91,7 +95,7 @@ class Workload {
 
   std::mt19937_64 random_;
   Clock clock_;
-  std::shared_ptr<grpc::Channel> channel_;
+  Calls::Channels channels_;
   std::vector<Key> keys_;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> failures_allowed_ = false;
