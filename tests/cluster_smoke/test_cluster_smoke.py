@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from tests.cluster.conftest import cluster, minio, postgres
 from tests.cluster.test_sharing import (
+    busy,
     test_a_result_stored_through_one_daemon_hits_through_the_others,
     test_twenty_clients_across_the_daemons_run_a_missing_step_once,
 )

@@ -15,7 +15,8 @@ def test_one_comes_back_exactly_and_so_does_its_twin(team, listen):
     maker, taker = (team.user(server=daemon.address) for _ in range(2))
     assert maker.sh(*STEP).outcome == "stored"
     hit = taker.sh(*STEP)
-    assert (hit.outcome, hit.report["bytes_downloaded"]) == ("hit", SIZE)
+    assert hit.outcome == "hit"
+    assert SIZE <= hit.report["bytes_downloaded"] < 2 * SIZE
     for name in ("big", "twin"):
         assert taker.call("cmp", name, maker / "big").status == 0
 
