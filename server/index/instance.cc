@@ -11,6 +11,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "server/index/ordered_renames.h"
 
 namespace hasrun {
 namespace {
@@ -166,7 +167,9 @@ class RocksInstance::Watcher final : public rocksdb::EventListener {
 };
 
 RocksInstance::RocksInstance(size_t row_cache_bytes)
-    : blob_rows_(row_cache_bytes), dropper_(std::make_unique<Dropper>()) {}
+    : blob_rows_(row_cache_bytes),
+      dropper_(std::make_unique<Dropper>()),
+      env_(NewEnvWithOrderedRenames()) {}
 
 absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
     const std::string& directory, const RocksIndexOptions& options) {
@@ -186,6 +189,7 @@ absl::StatusOr<std::unique_ptr<RocksInstance>> RocksInstance::Open(
   families[static_cast<size_t>(Family::kSmallBlobs)].options.compaction_filter =
       instance->dropper_.get();
   rocksdb::DBOptions settings = DatabaseOptions(buffer_bytes, share_bytes);
+  settings.env = instance->env_.get();
   settings.listeners.push_back(std::make_shared<Watcher>(*instance));
   // RocksDB 11 gives only a unique_ptr, and Debian's only a plain pointer.
   std::conditional_t<ROCKSDB_MAJOR >= 10, std::unique_ptr<rocksdb::DB>,

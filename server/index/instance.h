@@ -65,6 +65,7 @@ class RocksInstance {
   bool syncing_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t synced_sequence_ ABSL_GUARDED_BY(mutex_) = 0;
   std::unique_ptr<Dropper> dropper_;
+  std::unique_ptr<rocksdb::Env> env_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> handles_;
 };

@@ -65,6 +65,48 @@ class ModelTest : public testing::Test {
     BootFromImage();
   }
 
+  // A start and a stop, cut several times just before each sync of a directory.
+  // That is when the most names are in doubt, and random cuts seldom meet it.
+  void CutAtEachSyncOfADirectory() {
+    std::vector<std::string> images;
+    {
+      FaultyDisk disk(disk_path_);
+      disk.SetHook([&](const DiskCall& call) {
+        if (call.kind != DiskCall::Kind::kSync ||
+            !std::filesystem::is_directory(call.Path()))
+          return 0;
+        for (int i = 0; i < Rounds(4, 100); ++i) {
+          images.push_back(scratch_ / absl::StrCat(images.size()));
+          disk.CutPower(images.back(), &random_);
+        }
+        return 0;
+      });
+      ASSERT_OK(Start(workload_));
+      daemon_.reset();
+    }
+    ASSERT_THAT(images, Not(IsEmpty()));
+    for (const std::string& image : images) {
+      std::filesystem::rename(image, image_path_);
+      BootFromImage();
+      const FaultyDisk without_waiting_for_syncs(disk_path_);
+      Workload workload(random_(), options_.clock);
+      workload.Follow(workload_);
+      ASSERT_OK(Start(workload)) << image;
+      workload.Verify();
+      daemon_.reset();
+      ASSERT_THAT(workload.problems(), IsEmpty()) << image;
+    }
+  }
+
+  // Leaves in `image` a store whose last changes are only in the index's log.
+  void CrashAfterSomeCalls(const std::string& image) {
+    FaultyDisk disk(disk_path_);
+    ASSERT_OK(Start(workload_));
+    workload_.Run({.threads = 1, .calls = 40});
+    disk.CutPower(image);
+    daemon_.reset();
+  }
+
   void ExpectAllKeptAndNothingElse() {
     workload_.Resume();
     ASSERT_OK(Start(workload_));
@@ -110,6 +152,16 @@ TEST_F(ModelTest, PowerCutsLoseNothingAcknowledgedAndLeaveNoHalfResult) {
     ASSERT_THAT(workload_.problems(), IsEmpty()) << "after cut " << cut;
   }
   ExpectAllKeptAndNothingElse();
+}
+
+TEST_F(ModelTest, PowerCutsInTheFirstStartLeaveAStoreThatOpens) {
+  CutAtEachSyncOfADirectory();
+}
+
+TEST_F(ModelTest, PowerCutsInARecoveryLoseNothingWhicheverNamesLast) {
+  ASSERT_NO_FATAL_FAILURE(CrashAfterSomeCalls(image_path_));
+  BootFromImage();
+  CutAtEachSyncOfADirectory();
 }
 
 class MissingSyncTest : public ModelTest,
@@ -183,11 +235,7 @@ TEST_P(DiskErrorTest, AnyCallMayFailAndTheDaemonRecoversWithNothingLost) {
   const std::string origin = scratch_ / "origin";
   ASSERT_OK(MakeDirectories(origin));
   if (GetParam().after_crash) {
-    FaultyDisk disk(disk_path_);
-    ASSERT_OK(Start(workload_));
-    workload_.Run({.threads = 1, .calls = 40});
-    disk.CutPower(origin);
-    daemon_.reset();
+    ASSERT_NO_FATAL_FAILURE(CrashAfterSomeCalls(origin));
   }
   const uint64_t seed = random_();
   const int stride = Rounds(37, 1);
