@@ -13,4 +13,5 @@ from tests.cluster.test_sharing import (
 @pytest.fixture
 def busy(cluster):
     """The load is left to the whole suite, which has the time for it."""
-    return cluster.start()
+    yield cluster.start()
+    assert cluster.admin("check", "--read", "all")["problems"] == 0
