@@ -42,6 +42,7 @@ class RunningDaemon {
 
   // On a connection of its own.
   std::shared_ptr<grpc::Channel> NewChannel() const;
+  const std::string& address() const { return address_; }
   double start_seconds() const { return start_seconds_; }
   double CpuSeconds() const { return hasrun::CpuSeconds(pid_); }
   uint64_t PeakMemoryBytes() const;

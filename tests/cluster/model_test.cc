@@ -19,14 +19,13 @@ class ClusterModelTest : public testing::Test {
   void Recover() {
     std::vector<std::string> addresses;
     for (std::optional<RunningDaemon>& daemon : daemons_) {
-      const std::string directory = scratch_ / absl::StrCat(addresses.size());
       if (!daemon) {
-        daemon.emplace(directory,
+        daemon.emplace(scratch_ / absl::StrCat(addresses.size()),
                        std::vector<std::string>{
                            "--postgres", url_, "--bucket", bucket_.uri,
                            "--max-size", "32M", "--compression", "always"});
       }
-      addresses.push_back(absl::StrCat("unix:", directory, "/socket"));
+      addresses.push_back(daemon->address());
       workload_.Attach({addresses.back()});
       ASSERT_OK(workload_.AwaitRecovery());
     }
@@ -39,11 +38,8 @@ class ClusterModelTest : public testing::Test {
     const absl::Duration delay = absl::Microseconds(random_() % 5000);
     workload_.Run({.threads = 8,
                    .calls = static_cast<int>(20 + random_() % 200),
-                   .then = [&] {
-                     absl::SleepFor(delay);
-                     workload_.Interrupt();
-                     fault();
-                   }});
+                   .delay = delay,
+                   .fault = fault});
   }
 
   std::mt19937_64 random_ = SeededRandom();

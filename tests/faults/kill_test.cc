@@ -16,17 +16,15 @@ class KillTest : public testing::Test {
                     std::vector<std::string>{"--max-size", "32M",
                                              "--compression", "always"});
     workload_.Resume();
-    workload_.Attach({absl::StrCat("unix:", directory_, "/socket")});
+    workload_.Attach({daemon_->address()});
     workload_.Verify();
   }
 
   void KillUnderLoad() {
     const absl::Duration delay = absl::Microseconds(random_() % 2000);
-    workload_.Run({.calls = static_cast<int>(4 + random_() % 30), .then = [&] {
-                     absl::SleepFor(delay);
-                     workload_.Interrupt();
-                     daemon_.reset();
-                   }});
+    workload_.Run({.calls = static_cast<int>(4 + random_() % 30),
+                   .delay = delay,
+                   .fault = [&] { daemon_.reset(); }});
   }
 
   std::mt19937_64 random_ = SeededRandom();

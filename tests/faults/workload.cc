@@ -199,7 +199,11 @@ void Workload::Run(const Load& load) {
         const std::lock_guard turn(turns[i]);
         if (!interrupted_) CallOnce(keys_[i], random);
       }
-      if (number == load.calls) load.then();
+      if (number == load.calls && load.fault) {
+        absl::SleepFor(load.delay);
+        Interrupt();
+        load.fault();
+      }
     });
   }
 }

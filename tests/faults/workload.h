@@ -29,8 +29,9 @@ class Workload {
   struct Load {
     int threads = 4;
     int calls = 30;
-    // Runs once that many have begun, while the others are in flight.
-    std::function<void()> then = [] {};
+    // Interrupts the calls in flight, this long after the last has begun.
+    absl::Duration delay;
+    std::function<void()> fault;
   };
 
   // The buffers are small, so that the index flushes and compacts, and the
